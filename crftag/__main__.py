@@ -1,0 +1,3 @@
+from crftag.cli import main
+
+main()

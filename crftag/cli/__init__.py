@@ -1,0 +1,71 @@
+"""The command line: the only code that prints or exits. A command's module loads only when it runs."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import click
+
+from crftag import __version__
+from crftag.errors import CrftagError, UsageError
+
+COMMANDS = {
+    "train": "Learn a model from a labelled corpus.",
+    "tag": "Label text or a corpus.",
+    "eval": "Score a model, or any tagger's output.",
+    "convert": "Rewrite a corpus in another format or label scheme.",
+    "inspect": "Show how a model was made, and what it knows.",
+    "cv": "Cross-validate, compare options, and find wrong labels.",
+    "cluster": "Learn word classes from raw text.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"crftag.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CrftagError as error:
+            click.echo(error, err=True)
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+        except MemoryError:
+            click.echo("out of memory", err=True)
+            ctx.exit(1)
+        except BrokenPipeError:
+            ctx.exit(0)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="crftag")
+def crftag() -> None:
+    """Train and run taggers for parts of speech, named entities and chunks.
+
+    \b
+      crftag train corpus.conll     writes model.crf
+      crftag tag < sentences.txt    reads model.crf
+    """
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows `import numpy`
+    try:
+        crftag(prog_name="crftag")
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()
+        # What could not be flushed has been reported, and Python would try again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -1,0 +1,115 @@
+"""What the commands share: grouped help, common options, and notes on stderr."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+DEFAULT_MODEL = "model.crf"
+INPUT_FORMATS = ["auto", "text", "paragraphs", "tokens", "conll", "conllu", "inline", "jsonl", "crfsuite"]
+OUTPUT_FORMATS = ["conll", "conllu", "inline", "jsonl"]
+
+
+class GroupedOption(click.Option):
+    def __init__(self, *args: Any, group: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.group = group
+
+
+class Command(click.Command):
+    """Lists its options under headings, the everyday ones first, and says when kernels are compiled."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                groups.setdefault(getattr(parameter, "group", "Options"), []).append(record)
+        for heading, records in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from crftag.kernels.loader import compile_listeners
+
+        def announce() -> None:
+            compile_listeners.clear()
+            if not ctx.meta.get("quiet"):
+                click.echo("compiling kernels for this machine; later runs reuse them", err=True)
+
+        compile_listeners.append(announce)
+        ctx.call_on_close(compile_listeners.clear)
+        return super().invoke(ctx)
+
+
+def option(*names: str, group: str = "Options", **settings: Any) -> Decorator:
+    return click.option(*names, cls=GroupedOption, group=group, **settings)
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def choice(names: list[str]) -> click.ParamType:
+    return click.Choice(names, case_sensitive=False)
+
+
+def note(message: str) -> None:
+    """Tell the user something that -q leaves out."""
+    if not click.get_current_context().meta.get("quiet"):
+        click.echo(message, err=True)
+
+
+def warn(message: str) -> None:
+    click.echo(f"warning: {message}", err=True)
+
+
+def default_model() -> str:
+    """The model of a command that only reads one."""
+    return os.environ.get("CRFTAG_MODEL") or DEFAULT_MODEL
+
+
+model_to_read = option(
+    "-m",
+    "--model",
+    "model_path",
+    metavar="MODEL",
+    default=default_model,
+    show_default=f"$CRFTAG_MODEL, or {DEFAULT_MODEL}",
+    help="The model to read.",
+)
+
+quiet = option(
+    "-q",
+    "--quiet",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda ctx, _, value: ctx.meta.update(quiet=value),
+    help="Print only warnings and errors.",
+)
+
+threads = option(
+    "--threads", type=click.IntRange(1), metavar="N", show_default="all cores", help="Threads to use."
+)
+
+reading = stacked(
+    option(
+        "-i",
+        "--input-format",
+        group="Reading",
+        type=choice(INPUT_FORMATS),
+        metavar="FORMAT",
+        default="auto",
+        help=f"One of {', '.join(INPUT_FORMATS)}.",
+    ),
+    option("--columns", group="Reading", metavar="NAMES", help="A column file's columns: word,pos,_,label."),
+    option("--label", group="Reading", metavar="NAME", help="The column to learn: upos, xpos, upos+feats..."),
+    option("--encoding", group="Reading", metavar="NAME", default="utf-8", help="The input's encoding."),
+    option("--unknown-label", group="Reading", metavar="TEXT", help="What marks a token as unlabelled."),
+)

@@ -1,0 +1,106 @@
+"""Sentences in memory, as columns: what readers give, and what training and tagging take."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crftag.strings import Strings, chain, offsets_of, ranges
+
+WORD = "word"
+
+
+class Attributes(NamedTuple):
+    """Ready-made features: token t has the entries offsets[t]:offsets[t + 1]."""
+
+    names: Strings  # [any]; may repeat
+    ids: np.ndarray  # int32 [entries]: indices into `names`
+    values: np.ndarray  # float32 [entries]
+    offsets: np.ndarray  # int64 [T + 1]
+
+    def take(self, tokens: np.ndarray) -> "Attributes":
+        starts, ends = self.offsets[tokens], self.offsets[tokens + 1]
+        entries = ranges(starts, ends)
+        return Attributes(self.names, self.ids[entries], self.values[entries], offsets_of(ends - starts))
+
+
+class Batch(NamedTuple):
+    """S sentences of T tokens in all. A sentence may be empty.
+
+    The gold labels are kept apart from `columns`, which is all that features can read.
+    """
+
+    columns: dict[str, Strings]  # [T] each; WORD, and any others
+    offsets: np.ndarray  # int64 [S + 1]: sentence s is the tokens offsets[s]:offsets[s + 1]
+    labels: Strings | None = None  # [T]; an empty string is an unknown label
+    attributes: Attributes | None = None  # in place of columns
+    lines: np.ndarray | None = None  # int64 [T]: each token's line in its file, from 1
+    files: Strings | None = None  # [S]: each sentence's file
+    opens_document: np.ndarray | None = None  # bool [S], where the corpus marks documents
+    texts: Strings | None = None  # [S]: the untokenised sentence; empty where there is none
+    multiwords: Strings | None = None  # [T]: at the first word of a multiword token, its form; else empty
+    multiword_sizes: np.ndarray | None = None  # int64 [T]: there, its number of words; else 0
+
+    @property
+    def sentence_count(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def token_count(self) -> int:
+        return int(self.offsets[-1])
+
+    def place(self, token: int) -> str:
+        """Where a token came from, for messages."""
+        sentence = int(np.searchsorted(self.offsets, token, "right")) - 1
+        if self.files is None or self.lines is None:
+            return f"sentence {sentence + 1}, token {token - self.offsets[sentence] + 1}"
+        return f"{self.files.text(sentence)}:{self.lines[token]}"
+
+    def tokens_of(self, sentences: np.ndarray) -> np.ndarray:
+        return ranges(self.offsets[sentences], self.offsets[sentences + 1])
+
+    def take(self, sentences: np.ndarray) -> "Batch":
+        """The sentences with these indices."""
+        tokens = self.tokens_of(sentences)
+        fields = {
+            name: value.take(sentences if name in _BY_SENTENCE else tokens)
+            for name in self._fields[2:]
+            if (value := getattr(self, name)) is not None
+        }
+        columns = {name: column.take(tokens) for name, column in self.columns.items()}
+        return Batch(columns, offsets_of(np.diff(self.offsets)[sentences]), **fields)
+
+
+_BY_SENTENCE = ("files", "opens_document", "texts")
+
+
+def _merge_attributes(parts: Sequence[Attributes]) -> Attributes:
+    bases = offsets_of([part.names.size for part in parts]).tolist()
+    return Attributes(
+        chain([part.names for part in parts]),
+        np.concatenate([part.ids + base for part, base in zip(parts, bases, strict=False)]),
+        np.concatenate([part.values for part in parts]),
+        offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+    )
+
+
+def merge(batches: Sequence[Batch]) -> Batch:
+    """One batch of all these sentences, with the columns that all have. A field that some lack is blank."""
+    if len(batches) == 1:
+        return batches[0]
+    fields: dict = {}
+    for name in Batch._fields[2:]:
+        parts = [getattr(batch, name) for batch in batches]
+        example = next((part for part in parts if part is not None), None)
+        for position, batch in enumerate(batches):
+            if example is not None and parts[position] is None:
+                size = batch.sentence_count if name in _BY_SENTENCE else batch.token_count
+                is_text = isinstance(example, Strings)
+                parts[position] = Strings.of([""] * size) if is_text else np.zeros(size, example.dtype)
+        if isinstance(example, Attributes):
+            fields[name] = _merge_attributes(parts)
+        elif example is not None:
+            fields[name] = chain(parts) if isinstance(example, Strings) else np.concatenate(parts)
+    names = [name for name in batches[0].columns if all(name in batch.columns for batch in batches)]
+    columns = {name: chain([batch.columns[name] for batch in batches]) for name in names}
+    return Batch(columns, offsets_of(np.concatenate([np.diff(batch.offsets) for batch in batches])), **fields)

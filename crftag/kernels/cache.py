@@ -1,0 +1,46 @@
+"""A private folder for results that are slow to make. It only saves time: any fault in it is a miss."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import blake2b
+
+from crftag.errors import OutputError
+from crftag.files import write_whole
+
+DIGEST_BYTES = 16
+
+
+def digest(content: bytes) -> bytes:
+    return blake2b(content, digest_size=DIGEST_BYTES).digest()
+
+
+def _private_folder() -> str | None:
+    """The first place that this user, and nobody else, can write: what it holds is run as code."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    usual = os.environ.get("CRFTAG_CACHE") or os.path.join(home, "crftag")
+    spare = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"crftag-{os.getuid()}")
+    for folder in usual, spare:
+        with suppress(OSError):
+            os.makedirs(folder, 0o700, exist_ok=True)
+            status = os.stat(folder)
+            if status.st_uid == os.getuid() and not status.st_mode & 0o022 and os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
+def cached(name: str, key: bytes, make: Callable[[], bytes]) -> bytes:
+    """Return `make()`, from an earlier run if there was one with this name and key."""
+    folder = _private_folder()
+    if folder is None:
+        return make()
+    key = digest(key)
+    path = os.path.join(folder, f"{name}-{key.hex()}")
+    with suppress(OSError), open(path, "rb") as stream:
+        checksum, content = stream.read(DIGEST_BYTES), stream.read()
+        if checksum == digest(key + content):
+            return content
+    content = make()
+    with suppress(OutputError), write_whole(path) as output:
+        output.write(digest(key + content) + content)
+    return content

@@ -1,0 +1,9 @@
+"""The sizes past which input is refused. Each lies well above real use."""
+
+TOKEN_BYTES = 100_000
+LINE_BYTES = 64 << 20
+SENTENCE_TOKENS = 1_000_000
+LABELS = 5_000
+TEMPLATES = 2_000
+TEMPLATE_OFFSET = 100
+NBEST = 10_000
