@@ -24,8 +24,11 @@ test: $(VENV)/dev.stamp
 data:
 	$(PYTHON) scripts/fetch_data.py $(ARGS)
 
-bench accuracy: $(VENV)/bench.stamp
-	$(BIN)/python scripts/$@.py $(ARGS)
+bench: $(VENV)/bench.stamp
+	$(BIN)/python scripts/bench.py $(ARGS)
+
+accuracy: $(VENV)/bench.stamp
+	$(BIN)/python scripts/accuracy.py --recipe $(ARGS)
 
 fuzz: $(VENV)/dev.stamp
 	$(BIN)/python tests/fuzz.py --minutes 10 $(ARGS)

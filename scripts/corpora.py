@@ -6,27 +6,38 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("CRFTAG_DATA") or ROOT).resolve()
-CHUNKING_TEMPLATE = DATA / "reference/crfpp/chunking.template"
-RAW_TEXT = DATA / "corpora/raw-en.txt.gz"
+CHUNKING_TEMPLATE = "reference/crfpp/chunking.template"
+RAW_TEXT = "corpora/raw-en.txt.gz"
 
 Sentence = list[list[str]]  # a row of cells for each token
 
 
+class MissingData(Exception):
+    pass
+
+
+def data_file(name: str) -> Path:
+    if not (DATA / name).exists():
+        raise MissingData(f"no {DATA / name}; run `make data`, or point CRFTAG_DATA at a folder that has it")
+    return DATA / name
+
+
 @dataclass(frozen=True)
 class Corpus:
-    folder: str
-    suffix: str
+    folder: str = ""
+    suffix: str = ""
     word: int = 0  # word, label and pos are column numbers
     label: int = -1
     pos: int | None = None
     spans: bool = True
     comments: bool = False
+    has_dev: bool = True
     encoding: str = "utf-8"
     options: tuple[str, ...] = ()  # what crftag is told about the files
     lexicon: str | None = None
 
     def path(self, split: str) -> Path:
-        return DATA / "corpora" / self.folder / f"{split}.{self.suffix}"
+        return data_file(f"corpora/{self.folder}/{split}.{self.suffix}")
 
     def read(self, path: Path) -> list[Sentence]:
         sentences: list[Sentence] = [[]]
@@ -56,7 +67,7 @@ CORPORA = {
     "ud-ewt-xpos": treebank("ud-ewt", label=4, options=("--label", "xpos")),
     "ud-tr-imst": treebank("ud-tr-imst"),
     "ud-vi-vtb": treebank("ud-vi-vtb"),
-    "conll2000": Corpus("conll2000", "txt", pos=1, options=("--columns", "word,pos,label")),
+    "conll2000": Corpus("conll2000", "txt", pos=1, has_dev=False, options=("--columns", "word,pos,label")),
     "conll2002-es": Corpus(
         "conll2002-es", "txt", encoding="latin-1", options=("--encoding", "latin-1"), lexicon="es.paths.gz"
     ),
@@ -64,5 +75,5 @@ CORPORA = {
     "wnut17": Corpus("wnut17", "conll", lexicon="en.paths.gz"),
     "bc5cdr": Corpus("bc5cdr", "tsv"),
     "zh-resume": Corpus("zh-resume", "bmes"),
-    "mit-restaurant": Corpus("mit-restaurant", "bio", word=1, label=0),
+    "mit-restaurant": Corpus("mit-restaurant", "bio", word=1, label=0, has_dev=False),
 }

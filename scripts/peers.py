@@ -83,9 +83,7 @@ def train(setup: str, corpus: Corpus, path: Path, model: str) -> dict:
     for sentence in corpus.read(path):
         trainer.append(features(corpus, sentence), corpus.labels(sentence))
     trainer.train(model)
-    log = trainer.logparser
-    last = log.last_iteration
-    return {"objective": last["loss"], "iterations": last["num"], "weights": log.featgen_num_features}
+    return {"objective": trainer.logparser.last_iteration["loss"], "bytes": Path(model).stat().st_size}
 
 
 def open_tagger(model: str) -> pycrfsuite.Tagger:
@@ -111,8 +109,8 @@ def without_bmes(sentences: list[list[str]]) -> list[list[str]]:
     return [["I" + label[1:] if label[:2] == "M-" else label for label in labels] for labels in sentences]
 
 
-def rate(setup: str, corpus: Corpus, path: Path, model: str) -> dict:
-    """Tokens a second, for `Tagger.tag` alone and with features. Reading and loading are not timed."""
+def tag(setup: str, corpus: Corpus, path: Path, model: str) -> dict:
+    """Seconds for `Tagger.tag` alone and with features. Reading and loading are not timed."""
     features, tagger, sentences = SETUPS[setup][0], open_tagger(model), corpus.read(path)
     extracting = tagging = 0.0
     for sentence in sentences:
@@ -123,7 +121,7 @@ def rate(setup: str, corpus: Corpus, path: Path, model: str) -> dict:
         tagging += time.perf_counter() - ready
         extracting += ready - start
     tokens = sum(map(len, sentences))
-    return {"ready": tokens / tagging, "with_features": tokens / (tagging + extracting)}
+    return {"tokens": tokens, "ready": tagging, "with_features": tagging + extracting}
 
 
 def seqeval_scores(corpus: Corpus, path: Path) -> dict:
@@ -138,15 +136,17 @@ def seqeval_scores(corpus: Corpus, path: Path) -> dict:
 
 
 def main() -> None:
-    commands = {"train": train, "score": score, "rate": rate}
+    commands = {"train": train, "score": score, "tag": tag}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=[*commands, "seqeval"])
-    parser.add_argument("corpus", choices=CORPORA, help="whose layout FILE has")
     parser.add_argument("file", type=Path)
+    parser.add_argument(
+        "--corpus", choices=CORPORA, help="whose layout the file has (default: word ... label)"
+    )
     parser.add_argument("--setup", choices=SETUPS, default="recipe")
     parser.add_argument("-m", "--model", default="model.crfsuite")
     args = parser.parse_args()
-    corpus = CORPORA[args.corpus]
+    corpus = CORPORA.get(args.corpus, Corpus())
     if args.command == "seqeval":
         print(json.dumps(seqeval_scores(corpus, args.file)))
     else:
