@@ -1,0 +1,201 @@
+"""Raw text into words and sentences, the way a corpus had them.
+
+Text is cut into pieces; gap models join pieces into tokens; endings split some tokens into several words.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crftag.corpus import WORD, Batch
+from crftag.kernels.tokenizing import GLUED, LINE_START, SPACED, Pieces
+from crftag.kernels.unicode import UPPER
+from crftag.strings import Strings, ranges
+from crftag.tokenizer.conventions import CUT, sentence_priors, token_priors, tokenised_lines
+from crftag.tokenizer.endings import Endings, replaced
+from crftag.tokenizer.evidence import Evidence, gather_evidence
+from crftag.tokenizer.gaps import GapModel, checked
+from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
+
+GAP_MODELS = "inside", "across", "between"
+
+
+class Tokens(NamedTuple):
+    """The T words of S lines."""
+
+    words: Strings  # [T]
+    offsets: np.ndarray  # int64 [S + 1]
+    starts: (
+        np.ndarray
+    )  # int64 [T]: bytes into the lines' buffer; respelt words (del: de, el) share their token's
+    ends: np.ndarray
+    multiwords: Strings | None = None  # as in `Batch`
+    multiword_sizes: np.ndarray | None = None
+
+
+def _symbol_pairs(pieces: Pieces, gaps: np.ndarray) -> np.ndarray:
+    """A number below 256 for the kinds on both sides of each gap; all signs are one kind."""
+    return np.minimum(pieces.symbols[gaps - 1], 15) << 4 | np.minimum(pieces.symbols[gaps], 15)
+
+
+def _is_by_character(batch: Batch) -> bool:
+    """Whether nearly every token is one character, even where the script has runs of letters or digits."""
+    words = batch.columns[WORD].take(slice(None, None, batch.token_count // 2000 + 1))
+    return cut_into_pieces(words, by_character=True)[1][-1] < 1.002 * words.size
+
+
+def _run_together(written: Pieces) -> Pieces:
+    """The sentences as one paragraph."""
+    before, inner = written.before.copy(), np.flatnonzero(written.before == LINE_START)[1:-1]
+    before[inner] = np.where(symbol_set("", UNSPACED, WIDE_STOP)[written.symbols[inner - 1]], GLUED, SPACED)
+    return written._replace(before=before)
+
+
+def _learn_inside(written: Pieces, opens_token: np.ndarray) -> GapModel:
+    """From the text as written and, where they look different, tokenised and run together."""
+    views = written, written._replace(before=np.maximum(written.before, opens_token)), _run_together(written)
+    examples = []
+    for number, view in enumerate(views):
+        gaps, differs = np.flatnonzero(view.before == GLUED), view.before != written.before
+        is_new = differs[gaps - 1] | differs[gaps + 1] | (view is written)
+        priors, gaps = token_priors(view, gaps)[is_new], gaps[is_new]
+        examples.append((gaps + number * len(differs), priors, opens_token[gaps]))
+    fields = [*zip(*views, strict=True)][2:]  # a gap model reads no offsets
+    pieces = Pieces(written.starts, written.ends, *map(np.concatenate, fields))
+    return GapModel.learn(pieces, *map(np.concatenate, zip(*examples, strict=True)))
+
+
+def _learn_across(written: Pieces, opens_token: np.ndarray) -> tuple[GapModel, np.ndarray]:
+    """A model of words that hold spaces, and the pairs of kinds between which they are worth looking for."""
+    is_spaced = written.before == SPACED
+    held = np.bincount(_symbol_pairs(written, np.flatnonzero(is_spaced & ~opens_token)), minlength=256)
+    if not held.any():
+        return GapModel(), held > 0
+    gaps = np.flatnonzero(is_spaced)
+    pairs = _symbol_pairs(written, gaps)
+    joinable = 100 * held > np.bincount(pairs, minlength=256)
+    gaps = gaps[joinable[pairs]]
+    return GapModel.learn(written, gaps, np.full(len(gaps), CUT), opens_token[gaps]), joinable
+
+
+def _learn_between(written: Pieces, opens_token: np.ndarray) -> GapModel:
+    paragraph = _run_together(written)
+    gaps, priors = sentence_priors(paragraph, opens_token)
+    return GapModel.learn(paragraph, gaps, priors, written.before[gaps] == LINE_START)
+
+
+def _learn_telltales(evidence: Evidence) -> np.ndarray:
+    """The signs that stand alone only in tokenised text. Some languages put a space before ? and !."""
+    if not evidence.has_text:
+        return symbol_set(".,", WIDE_STOP)
+    symbols, before = evidence.written.symbols, evidence.written.before
+    glued, alone = (np.bincount(symbols[before == kind], minlength=256) for kind in (GLUED, SPACED))
+    return symbol_set(".,?!", WIDE_STOP) & (glued > 4 * alone)
+
+
+class Tokenizer(NamedTuple):
+    by_character: bool = False
+    marks_multiwords: bool = False
+    inside: GapModel = GapModel()  # cuts where there is no space
+    across: GapModel = GapModel()  # cuts at spaces, between the `joinable` kinds
+    between: GapModel = GapModel()  # ends sentences
+    joinable: np.ndarray = np.zeros(256, bool)
+    telltales: np.ndarray = symbol_set(".,", WIDE_STOP)
+    endings: Endings = Endings()
+
+    @staticmethod
+    def plain() -> "Tokenizer":
+        """One that follows the conventions alone."""
+        return Tokenizer()
+
+    @staticmethod
+    def learn(batch: Batch) -> "Tokenizer":
+        if WORD not in batch.columns or not batch.token_count:
+            return Tokenizer.plain()
+        if _is_by_character(batch):
+            return Tokenizer(by_character=True)
+        evidence = gather_evidence(batch)
+        across, joinable = _learn_across(evidence.written, evidence.opens_token)
+        return Tokenizer(
+            marks_multiwords=batch.multiword_sizes is not None and bool(batch.multiword_sizes.any()),
+            inside=_learn_inside(evidence.written, evidence.opens_token),
+            across=across,
+            between=_learn_between(evidence.written, evidence.opens_token),
+            joinable=joinable,
+            telltales=_learn_telltales(evidence),
+            endings=Endings.learn(evidence.compounds, evidence.simple),
+        )
+
+    def _find_tokens(self, pieces: Pieces, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each piece opens a token, and whether it lies in a line that is not tokenised yet."""
+        is_raw = np.ones(len(pieces.before), bool)
+        if self.by_character:
+            return is_raw, is_raw
+        opens_token = pieces.before != GLUED
+        gaps = np.flatnonzero(~opens_token)
+        cuts = gaps[self.inside.cuts(pieces, gaps, token_priors(pieces, gaps))]
+        tokenised = tokenised_lines(pieces, offsets, cuts, self.telltales)
+        is_raw[ranges(offsets[tokenised], offsets[tokenised + 1])] = False
+        opens_token[cuts] = is_raw[cuts]
+        if self.joinable.any():
+            gaps = np.flatnonzero(pieces.before == SPACED)
+            gaps = gaps[self.joinable[_symbol_pairs(pieces, gaps)]]
+            opens_token[gaps] = self.across.cuts(pieces, gaps, np.full(len(gaps), CUT))
+        return opens_token, is_raw
+
+    def split(self, lines: Strings) -> Tokens:
+        """The words of each line, which is one sentence."""
+        pieces, offsets = cut_into_pieces(lines, self.by_character)
+        opens_token, is_raw = self._find_tokens(pieces, offsets)
+        bounds = np.flatnonzero(opens_token)
+        firsts, offsets = bounds[:-1], np.searchsorted(bounds, offsets)
+        tokens = Strings(lines.buffer, pieces.starts[firsts], pieces.ends[bounds[1:] - 1])
+        words = self.endings.split(tokens, is_raw[firsts], pieces.symbols[firsts] == UPPER)
+        if words is None:
+            return Tokens(self._single_spaced(tokens), offsets, tokens.starts, tokens.ends)
+        result = Tokens(self._single_spaced(words.forms), words.offsets[offsets], words.starts, words.ends)
+        if not self.marks_multiwords:
+            return result
+        split = np.flatnonzero(np.diff(words.offsets) > 1)
+        (starts, ends, sizes), first = np.zeros((3, words.forms.size), np.int64), words.offsets[split]
+        starts[first], ends[first] = tokens.starts[split], tokens.ends[split]
+        sizes[first] = words.offsets[split + 1] - first
+        return result._replace(multiwords=Strings(lines.buffer, starts, ends), multiword_sizes=sizes)
+
+    def _single_spaced(self, words: Strings) -> Strings:
+        """A word that spans a tab or a line end would break the rows that it is written in."""
+        if not self.joinable.any():
+            return words
+        packed = words.compact()
+        odd = (packed.buffer < 32) | (packed.buffer == 32) & (np.roll(packed.buffer, 1) == 32)
+        places = np.unique(np.searchsorted(packed.ends, np.flatnonzero(odd), "right"))
+        return replaced(words, places, Strings.of([" ".join(w.split()) for w in words.take(places).tolist()]))
+
+    def sentences(self, paragraphs: Strings) -> tuple[Strings, np.ndarray]:
+        """The sentences, as ranges of the same buffer, and where each paragraph's begin among them."""
+        pieces, offsets = cut_into_pieces(paragraphs)
+        gaps, priors = sentence_priors(pieces, self._find_tokens(pieces, offsets)[0])
+        opens_sentence = pieces.before == LINE_START
+        opens_sentence[gaps] = self.between.cuts(pieces, gaps, priors)
+        bounds = np.flatnonzero(opens_sentence)
+        sentences = Strings(paragraphs.buffer, pieces.starts[bounds[:-1]], pieces.ends[bounds[1:] - 1])
+        return sentences, np.searchsorted(bounds, offsets)
+
+    def state(self) -> dict:
+        return {
+            "by_character": bool(self.by_character),
+            "marks_multiwords": self.marks_multiwords,
+            **{name: getattr(self, name).weights for name in GAP_MODELS},
+            "joinable": self.joinable.view(np.uint8),
+            "telltales": self.telltales.view(np.uint8),
+            "endings": self.endings.state(),
+        }
+
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> "Tokenizer":
+        inside, across, between = (GapModel.from_state(state[name]) for name in GAP_MODELS)
+        joinable, telltales = (checked(state[name], np.uint8, 256) > 0 for name in ("joinable", "telltales"))
+        flags = bool(state["by_character"]), bool(state["marks_multiwords"])
+        return Tokenizer(
+            *flags, inside, across, between, joinable, telltales, Endings.from_state(state["endings"])
+        )
