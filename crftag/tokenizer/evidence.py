@@ -60,7 +60,7 @@ def _glue_in_texts(texts: Strings, ink: np.ndarray, sentences: np.ndarray) -> tu
     tokens = ranges(sentences[fitting], sentences[fitting + 1])
     shifts = np.repeat((text_ink[offsets] - ink[sentences])[fitting], np.diff(sentences)[fitting])
     is_glued = np.ones(text_ink[-1] + 1, bool)
-    is_glued[text_ink[:-1]] = pieces.before[:-1] == GLUED
+    is_glued[text_ink[:-1]] = pieces.before == GLUED
     return tokens, is_glued[ink[tokens] + shifts]
 
 
