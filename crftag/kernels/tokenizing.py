@@ -100,7 +100,7 @@ def vote(
 ) -> None:
     """To scores[i], a prior, add weights[hash(prior, f, what template f sees around gaps[i])] for each f.
 
-    templates [F, 4] says how closely to look at two pieces on each side; weights is [2^k]; work is [16 + F].
+    templates [F, 5]: how closely to look at each of four pieces, then a rate. weights [2^k]; work [16 + F].
     With a `step`, learn: where a score falls short of margins[i], whose sign is the truth, move its weights.
     """
     for i in range(len(gaps)):
@@ -113,7 +113,7 @@ def vote(
             sketch = (pieces.symbols[piece] << 2 | pieces.before[piece]) + 1
             work[4 * place + 1] = sketch & inside
             work[4 * place + 2] = (pieces.lengths[piece] << 11 | sketch) & inside
-            work[4 * place + 3] = (pieces.codes[piece] << 2 | pieces.before[piece] == GLUED) + 2 & inside
+            work[4 * place + 3] = (pieces.codes[piece] << 1 | (pieces.before[piece] > 0)) + 1 & inside
         score = prior = scores[i]
         for f in range(len(templates)):
             key = (prior << 8 | f) * MIXER
@@ -124,7 +124,7 @@ def vote(
         scores[i] = score
         if step and score * margins[i] < margins[i] * margins[i]:
             for f in range(len(templates)):
-                weights[work[16 + f]] += step if margins[i] > 0 else -step
+                weights[work[16 + f]] += templates[f, 4] * (step if margins[i] > 0 else -step)
 
 
 @kernel

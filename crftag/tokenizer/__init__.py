@@ -18,6 +18,7 @@ from crftag.tokenizer.gaps import GapModel, checked
 from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
 
 GAP_MODELS = "inside", "across", "between"
+PROBE_TOKENS, SMALL_SAMPLE, LARGE_SAMPLE = 2_000, 100_000, 300_000  # so that learning takes milliseconds
 
 
 class Tokens(NamedTuple):
@@ -38,10 +39,14 @@ def _symbol_pairs(pieces: Pieces, gaps: np.ndarray) -> np.ndarray:
     return np.minimum(pieces.symbols[gaps - 1], 15) << 4 | np.minimum(pieces.symbols[gaps], 15)
 
 
-def _is_by_character(batch: Batch) -> bool:
-    """Whether nearly every token is one character, even where the script has runs of letters or digits."""
-    words = batch.columns[WORD].take(slice(None, None, batch.token_count // 2000 + 1))
-    return cut_into_pieces(words, by_character=True)[1][-1] < 1.002 * words.size
+def _sample(batch: Batch, tokens: int) -> Batch:
+    """Sentences from all over the corpus, with about this many tokens."""
+    if batch.token_count <= tokens:
+        return batch
+    count = batch.sentence_count * tokens // batch.token_count + 1
+    bare = Batch({WORD: batch.columns[WORD]}, batch.offsets, texts=batch.texts)
+    bare = bare._replace(multiwords=batch.multiwords, multiword_sizes=batch.multiword_sizes)
+    return bare.take(np.arange(count) * batch.sentence_count // count)
 
 
 def _run_together(written: Pieces) -> Pieces:
@@ -112,10 +117,14 @@ class Tokenizer(NamedTuple):
     def learn(batch: Batch) -> "Tokenizer":
         if WORD not in batch.columns or not batch.token_count:
             return Tokenizer.plain()
-        if _is_by_character(batch):
+        probe = batch.columns[WORD].take(slice(None, None, batch.token_count // PROBE_TOKENS + 1))
+        characters, _ = cut_into_pieces(probe, by_character=True)
+        if len(characters.symbols) - 1 < 1.002 * probe.size:
             return Tokenizer(by_character=True)
-        evidence = gather_evidence(batch)
-        across, joinable = _learn_across(evidence.written, evidence.opens_token)
+        must_find_words = UNSPACED in characters.symbols or SPACED in characters.before
+        has_much_to_teach = must_find_words or batch.texts is not None
+        evidence = gather_evidence(_sample(batch, LARGE_SAMPLE if has_much_to_teach else SMALL_SAMPLE))
+        across, joinable = _learn_across(_run_together(evidence.written), evidence.opens_token)
         return Tokenizer(
             marks_multiwords=batch.multiword_sizes is not None and bool(batch.multiword_sizes.any()),
             inside=_learn_inside(evidence.written, evidence.opens_token),
@@ -185,7 +194,7 @@ class Tokenizer(NamedTuple):
         return {
             "by_character": bool(self.by_character),
             "marks_multiwords": self.marks_multiwords,
-            **{name: getattr(self, name).weights for name in GAP_MODELS},
+            **{name: getattr(self, name).state() for name in GAP_MODELS},
             "joinable": self.joinable.view(np.uint8),
             "telltales": self.telltales.view(np.uint8),
             "endings": self.endings.state(),

@@ -14,6 +14,7 @@ IN_WORDS = symbol_set("-'./_&")
 IN_NUMBERS = symbol_set(",:")
 REPEATING = symbol_set(".-!?*=_+~<>`'#$/", FLAG)
 OPENS_TAG = symbol_set("#@")
+EYES, MOUTH = symbol_set(":;"), symbol_set("()")
 IN_ADDRESSES = symbol_set("-./_&:@?=#%+~", *LETTERS, DIGIT)
 ENDS_ADDRESS = symbol_set("/", *LETTERS, DIGIT)
 STOP = symbol_set(".!?", WIDE_STOP)
@@ -46,13 +47,16 @@ def token_priors(pieces: Pieces, gaps: np.ndarray) -> np.ndarray:
     keep = (ALPHANUMERIC.take(left) | OPENS_TAG.take(left) & (far_left == SPACE)) & ALPHANUMERIC.take(right)
     keep |= _bridges(far_left, left, right) | _bridges(left, right, far_right)
     keep |= (left == right) & REPEATING.take(left)
-    is_initial = (far_left == ord(".")) & LETTER.take(left) | (left == UPPER) & (after == SPACED)
-    keep |= is_initial & (right == ord(".")) & (pieces.lengths[gaps - 1] == 1) & (far_right != ord("."))
+    is_clitic = (left == ord("'")) & (right == LOWER) & (pieces.lengths[gaps] <= 2) & (after != GLUED)
+    keep |= (far_left == SPACE) & (is_clitic | EYES.take(left) & MOUTH.take(right))
+    is_initial = (far_left == ord(".")) & LETTER.take(left) | (left == UPPER) & (after == SPACED)  # a.m., Dr.
+    is_shortened = is_initial & (pieces.lengths[gaps - 1] <= 2) | LETTER.take(left) & PAUSE.take(far_right)
+    keep |= is_shortened & (right == ord(".")) & (far_right != ord("."))
     priors = np.where(keep, KEEP, CUT)
 
     is_url = (left == ord(":")) & (right == ord("/")) & (far_right == ord("/"))
     is_path = (far_left == ord(".")) & (left == LOWER) & (right == ord("/"))
-    is_mail = (right == ord("@")) & ALPHANUMERIC.take(left) & ALPHANUMERIC.take(far_right)
+    is_mail = (right == ord("@")) & IN_ADDRESSES.take(left) & ALPHANUMERIC.take(far_right)
     if (telling := is_url | is_path | is_mail).any():
         priors[_in_addresses(gaps, left, right, telling)] = KEEP_FIRMLY
     return priors

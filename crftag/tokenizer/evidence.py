@@ -16,7 +16,6 @@ from crftag.tokenizer.conventions import ALPHANUMERIC, LETTER
 from crftag.tokenizer.endings import replaced
 from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
 
-SAMPLE_TOKENS = 300_000
 APOSTROPHE = ord("'")
 LEANS_LEFT = symbol_set(".,;:!?)]}%'", WIDE_STOP)
 LEANS_RIGHT = symbol_set("([{$`#@", WIDE_STOP)
@@ -28,12 +27,6 @@ class Evidence(NamedTuple):
     compounds: Counter[tuple[str, ...]]  # (token, *its words), where it has several
     simple: Strings  # the other tokens
     has_text: bool
-
-
-def _sample(batch: Batch) -> Batch:
-    """Sentences from all over a large corpus."""
-    stride = -(-batch.token_count // SAMPLE_TOKENS)
-    return batch.take(np.arange(0, batch.sentence_count, stride)) if stride > 1 else batch
 
 
 def _tokens_of(batch: Batch) -> tuple[Strings, np.ndarray]:
@@ -106,7 +99,6 @@ def _likely_glue(pieces: Pieces, firsts: np.ndarray, sentences: np.ndarray) -> n
 
 
 def gather_evidence(batch: Batch) -> Evidence:
-    batch = _sample(batch)
     tokens, word_offsets = _tokens_of(batch)
     sentences = np.searchsorted(word_offsets, batch.offsets)
     pieces, firsts = cut_into_pieces(tokens)

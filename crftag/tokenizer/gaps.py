@@ -6,11 +6,14 @@ import numpy as np
 
 from crftag.kernels.tokenizing import Pieces, vote
 
-# For each of the four pieces: - ignores it, s sees its symbol, l its length too, and w its letters.
-VIEWS = "-ss- sss- -sss ssss -ll- llll -ws- -sw- -ww- wws- -sww -wss ssw- -wsw wsw-"
-TEMPLATES = np.array([["-slw".index(view) for view in template] for template in VIEWS.split()], np.uint8)
+# For each of the four pieces, - ignores it, s sees its symbol, l its length too, and w its letters. Then comes
+# a learning rate, higher for what is seen more rarely.
+VIEWS = "-ss-1 sss-1 -sss1 ssss1 llll1 -ws-2 -sw-2 -wss2 ssw-2 -ww-6 www-3 -www3"
+TEMPLATES = np.array([[*map("-slw".index, entry[:4]), int(entry[4])] for entry in VIEWS.split()], np.uint8)
 MARGIN = 32
-STEPS = 3, 2, 1  # one for each pass over the examples
+NEGLIGIBLE = 6
+MOST_BITS = 21
+STEPS = 4, 2, 1  # one for each pass over the examples
 
 
 def _vote(
@@ -32,20 +35,34 @@ class GapModel(NamedTuple):
         surprises = int(np.count_nonzero((priors > 0) != is_cut))
         if not surprises:
             return GapModel()
-        weights = np.zeros(1 << min(max(16 * surprises, 1 << 14).bit_length(), 20), np.int16)
+        weights = np.zeros(1 << min(max(128 * surprises, 1 << 16).bit_length(), MOST_BITS), np.int16)
         order = np.argsort((np.arange(len(gaps)) * 40503).astype(np.uint16), kind="stable")  # a fixed shuffle
         gaps, priors, margins = gaps[order], priors[order], np.where(is_cut[order], MARGIN, -MARGIN)
         for step in STEPS:
             _vote(pieces, gaps, priors, weights, margins, step)
-        return GapModel(weights)
+        return GapModel(weights.clip(-127, 127) * (np.abs(weights) >= NEGLIGIBLE))
 
     def cuts(self, pieces: Pieces, gaps: np.ndarray, priors: np.ndarray) -> np.ndarray:
         return _vote(pieces, gaps, priors, self.weights, priors, 0) > 0
 
+    def state(self) -> dict:
+        """Nearly all weights are 0, so only the others are kept, with the steps between them by byte."""
+        places = np.flatnonzero(self.weights != 0)
+        steps = np.diff(places, prepend=0).astype("<u4").view(np.uint8).reshape(-1, 4).T.ravel()
+        return {
+            "bits": len(self.weights).bit_length() - 1,
+            "steps": steps,
+            "values": self.weights[places].astype(np.int8),
+        }
+
     @staticmethod
-    def from_state(weights: Any) -> "GapModel":
-        if checked(weights, np.int16).size.bit_count() != 1:
-            raise ValueError("a gap model's size must be a power of two")
+    def from_state(state: dict[str, Any]) -> "GapModel":
+        values = checked(state["values"], np.int8)
+        steps = checked(state["steps"], np.uint8, 4 * len(values)).reshape(4, -1).T.ravel().view("<u4")
+        if state["bits"] not in range(MOST_BITS + 1) or steps.sum() >= 1 << state["bits"]:
+            raise ValueError("a gap model's weights lie outside it")
+        weights = np.zeros(1 << state["bits"], np.int16)
+        weights[np.cumsum(steps, dtype=np.int64)] = values
         return GapModel(weights)
 
 
