@@ -1,0 +1,139 @@
+"""Scores in words and tables: the text and JSON reports, and the lines that the HTML page shares."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from crftag.evaluation.statistics import LEVEL, Difference
+from crftag.evaluation.systems import System
+from crftag.scoring import Average, Counts, Scores
+
+TABLE_ROWS = 50
+CONFUSION_ROWS = 10
+UNTYPED = "(untyped)"
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    remark: str = ""
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def main_name(scores: Scores) -> str:
+    return "F1" if scores.scheme else "accuracy"
+
+
+def size_of(scores: Scores) -> str:
+    size = f"{counted(scores.tokens, 'token')} in {counted(scores.sentences, 'sentence')}"
+    return size + f", besides {scores.unlabelled_tokens:,} with no label" * bool(scores.unlabelled_tokens)
+
+
+def figures(scores: Scores) -> list[Figure]:
+    """The headline scores, the main one first."""
+    low, high = map(percent, scores.interval)
+    found = [Figure(main_name(scores), scores.main, f"{LEVEL:.0%} interval {low} to {high}")]
+    if spans := scores.spans:
+        found += [
+            Figure("precision", spans.precision, f"{spans.correct:,} of {spans.predicted:,} predicted spans"),
+            Figure("recall", spans.recall, f"{spans.correct:,} of {spans.gold:,} gold spans"),
+            Figure("token accuracy", scores.accuracy),
+        ]
+    if scores.unseen_tokens and scores.unseen_accuracy is not None:
+        remark = f"accuracy on {counted(scores.unseen_tokens, 'token')}"
+        found.append(Figure("unseen words", scores.unseen_accuracy, remark))
+    found.append(Figure("sentence accuracy", scores.sentence_accuracy))
+    if calibration := scores.span_calibration or scores.calibration:
+        unit = "span" if scores.span_calibration else "token"
+        found.append(Figure("calibration error", calibration.error, f"of {unit} confidence"))
+    return found
+
+
+def span_reading(scores: Scores) -> str:
+    """How the spans were read."""
+    assert scores.scheme and scores.ill_formed
+    reading = "strict: ill-formed spans are dropped" if scores.strict else "lenient, as in conlleval"
+    ill_formed = ", ".join(f"{count:,} {side}" for side, count in scores.ill_formed.items())
+    return f"{scores.scheme.upper()}, {reading}; ill-formed: {ill_formed}"
+
+
+def verdict(systems: Sequence[System], test: Difference) -> tuple[str, str]:
+    """What the paired test found, and its figures."""
+    first, second = systems
+    better, worse = (second, first) if test.difference > 0 else (first, second)
+    finding = (
+        f"{better.name} is better than {worse.name}" if test.significant else "No significant difference"
+    )
+    low, high, difference = (f"{100 * value:+.2f}" for value in (*test.interval, test.difference))
+    return finding, (
+        f"{main_name(first.scores)} {difference} from {first.name} to {second.name}"
+        f" ({LEVEL:.0%} interval {low} to {high}), p = {test.p_value:.4f}"
+    )
+
+
+def rows_of(scores: Scores) -> dict[str, Counts]:
+    """The table by type for spans, otherwise by label, the commonest first."""
+    table = scores.labels if scores.types is None else scores.types
+    return {name or UNTYPED: table[name] for name in sorted(table, key=lambda name: -table[name].gold)}
+
+
+def _aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
+    """Rows in columns; `sides` has a < or > for each."""
+    widths = [max(len(row[column]) for row in rows if column < len(row)) for column in range(len(sides))]
+    lines = ("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip() for row in rows)
+    return "\n".join(lines)
+
+
+def _table_row(name: str, row: Average) -> list[str]:
+    counts = (row.gold, row.predicted, row.correct) if isinstance(row, Counts) else ()
+    return [name, *map(percent, (row.precision, row.recall, row.f1)), *(f"{count:,}" for count in counts)]
+
+
+def _table(scores: Scores) -> str:
+    rows = list(rows_of(scores).items())
+    averages = [("micro average", scores.spans), ("macro average", scores.macro)]
+    heading = [
+        "type" if scores.scheme else "label",
+        "precision",
+        "recall",
+        "F1",
+        "gold",
+        "predicted",
+        "correct",
+    ]
+    body = [_table_row(name, row) for name, row in [*rows[:TABLE_ROWS], *averages] if row]
+    left_out = f"\n{len(rows) - TABLE_ROWS:,} rarer rows are in --json and --html" * (len(rows) > TABLE_ROWS)
+    return _aligned([heading, *body], "<>>>>>>") + left_out
+
+
+def _section(system: System) -> str:
+    scores = system.scores
+    headline = [(name, percent(value), remark) for name, value, remark in figures(scores)]
+    parts = [f"{system.name}: {size_of(scores)}", _aligned(headline, "<><"), _table(scores)]
+    if scores.errors:
+        errors = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in scores.errors.items())
+        parts.append(f"spans: {span_reading(scores)}\nerrors: {errors}")
+    if scores.confusions:
+        rows = [(row.gold, row.predicted, f"{row.count:,}") for row in scores.confusions[:CONFUSION_ROWS]]
+        parts.append(_aligned([("gold", "taken for", "tokens"), *rows], "<<>"))
+    return "\n\n".join(parts)
+
+
+def as_text(systems: Sequence[System], test: Difference | None) -> str:
+    return "\n\n\n".join([*map(_section, systems), *([": ".join(verdict(systems, test))] if test else [])])
+
+
+def as_json(systems: Sequence[System], test: Difference | None) -> dict[str, Any]:
+    """The first system's scores and, if there are two, those of both and the paired test."""
+    report = systems[0].scores.as_dict()
+    if test:
+        report["systems"] = [{"name": system.name} | system.scores.as_dict() for system in systems]
+        report["comparison"] = asdict(test)
+    return report

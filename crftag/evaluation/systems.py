@@ -1,0 +1,119 @@
+"""What `crftag eval` scores: a model that tags the gold corpus, or a file of any tagger's labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from crftag.characters import normalized
+from crftag.corpus import WORD, Batch
+from crftag.errors import DataError
+from crftag.evaluation.comparison import CORRECT, Comparison
+from crftag.evaluation.statistics import calibration
+from crftag.prediction import Decoding
+from crftag.schemes import sentence_edges
+from crftag.scoring import Scores, compare, score
+from crftag.strings import Interner, Strings
+
+if TYPE_CHECKING:
+    from crftag.model import Model
+
+PIECE_TOKENS = 50_000  # tagged at a time, which bounds the memory that marginals take
+
+
+class System(NamedTuple):
+    name: str
+    comparison: Comparison
+    scores: Scores
+    confidence: np.ndarray | None = None  # float32 [T]: of each token or, for spans, of the one it starts
+    history: Sequence[dict[str, Any]] = ()
+
+
+def _number_labels(gold: Batch, predicted: Strings) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Names, and the ids of both sides. A missing gold label is -1; a missing prediction is an error."""
+    assert gold.labels is not None
+    interner = Interner(Strings.of([""]))
+    gold_ids, predicted_ids = interner.add(gold.labels) - 1, interner.add(predicted) - 1
+    return interner.strings.tolist()[1:], gold_ids, predicted_ids
+
+
+def score_labels(name: str, gold: Batch, predicted: Strings, scheme: str | None, strict: bool) -> System:
+    names, gold_ids, predicted_ids = _number_labels(gold, predicted)
+    for token in np.flatnonzero((predicted_ids < 0) & (gold_ids >= 0))[:1]:
+        raise DataError(f"{name}: has no label for the token at {gold.place(token)}")
+    comparison = compare(names, gold_ids, predicted_ids, gold.offsets, scheme, strict)
+    return System(name, comparison, score(comparison))
+
+
+def _tag(model: "Model", batch: Batch, scheme: str | None, threads: int) -> list[np.ndarray]:
+    """For each token: its label, its confidence, and that of the span that it starts, or NaN."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def tag_piece(sentences: np.ndarray) -> tuple[np.ndarray, ...]:
+        found = model.predict(batch.take(sentences), Decoding(confidence=True, spans=True, scheme=scheme))
+        assert found.confidence is not None
+        span_confidence = np.full(len(found.labels), np.nan, np.float32)
+        if found.spans is not None:
+            span_confidence[found.spans.starts] = found.span_confidence
+        return found.labels, found.confidence, span_confidence
+
+    cuts = np.flatnonzero(np.diff(batch.offsets[:-1] // PIECE_TOKENS)) + 1
+    with ThreadPoolExecutor(threads) as pool:
+        pieces = pool.map(tag_piece, np.split(np.arange(batch.sentence_count), cuts))
+        return [*map(np.concatenate, zip(*pieces, strict=True))]
+
+
+def score_model(
+    name: str, gold: Batch, model: "Model", scheme: str | None, strict: bool, threads: int
+) -> System:
+    """Besides the scores of its labels, how a model does on new words, and whether it knows when it errs."""
+    labels, confidence, span_confidence = _tag(model, gold, scheme, threads)
+    _, comparison, scores, *_ = score_labels(
+        name, gold, Strings.of(model.labels).take(labels), scheme, strict
+    )
+    known, right = comparison.known, comparison.gold == comparison.predicted
+    scores = replace(scores, calibration=calibration(confidence[known], right[known]))
+    if WORD in gold.columns and (seen := model.knows(gold.columns[WORD])) is not None:
+        unseen = right[known & ~seen]
+        accuracy = float(unseen.mean()) if len(unseen) else None
+        scores = replace(scores, unseen_tokens=len(unseen), unseen_accuracy=accuracy)
+    if comparison.scheme:
+        confidence, sure = span_confidence, span_confidence[comparison.predicted_spans.starts]
+        found, rated = comparison.predicted_alignment.verdicts == CORRECT, ~np.isnan(sure)
+        scores = replace(scores, span_calibration=calibration(sure[rated], found[rated]))
+    return System(name, comparison, scores, confidence, model.info.get("history", ()))
+
+
+def _first_other_word(gold: Strings, predicted: Strings) -> int:
+    """The first index at which the words differ by more than how accents are composed, or their number."""
+    interner = Interner()
+    differs = interner.add(normalized(gold)) != interner.add(normalized(predicted))
+    return int(np.argmax(np.append(differs, True)))
+
+
+def _describe(batch: Batch, token: int) -> str:
+    return repr(batch.columns[WORD].text(token)) if WORD in batch.columns else "a token"
+
+
+def check_lined_up(gold: Batch, predicted: Batch, name: str) -> None:
+    """Refuse predictions for other tokens or sentences than the gold ones, naming the first difference."""
+    common = token = min(gold.token_count, predicted.token_count)
+    if WORD in gold.columns and WORD in predicted.columns:
+        token = _first_other_word(*(side.columns[WORD].take(slice(common)) for side in (gold, predicted)))
+    gold_edges, edges = (sentence_edges(side.offsets)[:token] for side in (gold, predicted))
+    if (gold_edges != edges).any():
+        token = int(np.argmax(gold_edges != edges))
+        verb = "starts" if edges[token] else "does not start"
+        problem = f"{predicted.place(token)}: {_describe(predicted, token)} {verb} a sentence"
+        problem += f", unlike at {gold.place(token)}"
+    elif token < common:
+        problem = f"{predicted.place(token)}: found {_describe(predicted, token)}"
+        problem += f", but {gold.place(token)} has {_describe(gold, token)}"
+    elif common < gold.token_count:
+        problem = f"{name}: ends before {_describe(gold, token)} at {gold.place(token)}"
+    elif common < predicted.token_count:
+        problem = f"{predicted.place(token)}: {_describe(predicted, token)} comes after the last gold token"
+    else:
+        return
+    raise DataError(f"{problem}\nThe predictions must have the gold file's tokens and sentences, in order.")
