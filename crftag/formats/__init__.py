@@ -1,0 +1,1 @@
+"""Reading and writing corpora and text: a module a format, with `reader` and `writer` in front of them."""

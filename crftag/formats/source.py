@@ -1,0 +1,147 @@
+"""An input as UTF-8, in chunks that end where a sentence does."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from crftag import limits
+from crftag.errors import DataError
+from crftag.files import FilePath, display_name, read_blocks
+
+CHUNK_BYTES = 1 << 18
+SAMPLE_BYTES = 1 << 15
+PAUSE = b""  # among blocks: the next read would wait
+LONG_LINE = b"\xff(too long)\n"  # stands for a line that was dropped; no UTF-8 looks like it
+
+Boundary = Callable[[bytes], int]  # given whole lines, where the last sentence among them ends, or 0
+
+# What can't be decoded stays invalid in UTF-8, so that one check finds it, with its line.
+codecs.register_error("crftag.invalid", lambda error: ("\udcff", getattr(error, "end", 0)))
+
+
+def count_bytes(data: bytes, byte: int) -> int:
+    """As bytes.count, but many times faster, and without the GIL."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte))
+
+
+class Chunk(NamedTuple):
+    data: bytes
+    name: str = ""
+    first_line: int = 1
+
+    def error(self, row: int, message: str) -> DataError:
+        return DataError(f"{self.name}:{self.first_line + row}: {message}")
+
+    def check(self, encoding: str) -> None:
+        try:
+            self.data.isascii() or self.data.decode()
+        except UnicodeDecodeError as error:
+            row = self.data.count(b"\n", 0, error.start)
+            if self.data.startswith(LONG_LINE, error.start):
+                raise self.error(row, _TOO_LONG) from None
+            advice = "Name the file's encoding, as in --encoding latin-1, cp1252 or utf-16."
+            raise self.error(row, f"not valid {encoding.upper()}\n{advice}") from None
+
+    def split(self, at: int) -> tuple["Chunk", "Chunk"]:
+        line = self.first_line + self.data.count(b"\n", 0, at)
+        return self._replace(data=self.data[:at]), Chunk(self.data[at:], self.name, line)
+
+
+_TOO_LONG = f"the line is longer than {limits.LINE_BYTES >> 20} MB\nPut each sentence on a line of its own."
+
+
+class Source:
+    """One pass over a file, with a look at its start."""
+
+    def __init__(self, path: FilePath, codec: str, size: int = CHUNK_BYTES, checksum: bool = False) -> None:
+        self.name, self.codec, self.size = display_name(path), codec, size
+        self.digest = sha256() if checksum else None
+        self._blocks = _whole_lines(_with_newlines(self._as_utf8(read_blocks(path, size))))
+        self._ahead: list[bytes] = []
+
+    def _as_utf8(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(self.codec)("crftag.invalid")
+        try:
+            for block in blocks:
+                if self.digest:
+                    self.digest.update(block)
+                yield block if self.codec == "utf-8" else decoder.decode(block).encode(errors="surrogatepass")
+            yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
+        except UnicodeError as error:  # UTF-16 with no byte-order mark, say
+            raise DataError(f"{self.name}: not valid {self.codec.upper()}: {error}") from None
+
+    def peek(self, size: int = SAMPLE_BYTES) -> bytes:
+        """The lines that start in the first `size` bytes, however the bytes arrive."""
+        held = sum(map(len, self._ahead))
+        while held < size and LONG_LINE not in self._ahead[-1:]:
+            if (block := next(self._blocks, None)) is None:
+                break
+            self._ahead.append(block)
+            held += len(block)
+        start = b"".join(self._ahead)
+        return start[: start.find(b"\n", size - 1) + 1 or None]
+
+    def chunks(self, boundary: Boundary) -> Iterator[Chunk | None]:
+        """Chunks of about `size` bytes, and None wherever the input makes us wait."""
+        line, ended, unended, unended_lines = 1, bytearray(), bytearray(), 0
+        for block in chain(self._ahead, [PAUSE], self._blocks):
+            # Nothing need follow a dropped line before it is reported.
+            if cut := len(block) if block is LONG_LINE else boundary(block):
+                ended += unended
+                ended += memoryview(block)[:cut]
+                unended, unended_lines = bytearray(), 0
+            unended += block[cut:]
+            unended_lines += block.count(b"\n", cut)
+            overlong = unended_lines > 2 * limits.SENTENCE_TOKENS or len(unended) > 2 * limits.LINE_BYTES
+            if ended and (not block or block is LONG_LINE or overlong or 2 * len(ended) >= self.size):
+                chunk = Chunk(bytes(ended), self.name, line)
+                line, ended = line + count_bytes(chunk.data, ord("\n")), bytearray()
+                yield chunk
+            if overlong:
+                raise DataError(f"{self.name}:{line}: {SENTENCE_TOO_LONG}")
+            if not block or block is LONG_LINE:
+                yield None
+        if ended or unended:
+            yield Chunk(bytes(ended + unended), self.name, line)
+
+
+SENTENCE_TOO_LONG = (
+    f"the sentence is longer than {limits.SENTENCE_TOKENS:,} tokens or {2 * limits.LINE_BYTES >> 20} MB\n"
+    "End each sentence: with a blank line in columns, with a line break in text."
+)
+
+
+def _with_newlines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Where a file's start has carriage returns and no line feed, they are its line breaks."""
+    start = b""
+    for block in blocks:
+        start += block
+        if b"\n" in block or len(start) >= SAMPLE_BYTES:
+            break
+    if b"\r" in start[: SAMPLE_BYTES - 1] and b"\n" not in start[:SAMPLE_BYTES]:
+        return (yield from (block.replace(b"\r", b"\n") for block in chain([start], blocks)))
+    yield from chain([start], blocks)
+
+
+def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    held, dropping = bytearray(), False
+    for block in blocks:
+        if not block:
+            yield PAUSE
+            continue
+        first_end = block.find(b"\n") + 1
+        if not dropping and len(held) + (first_end or len(block)) > limits.LINE_BYTES:
+            held, dropping = bytearray(), True
+            yield LONG_LINE
+        if dropping:
+            block, dropping = block[first_end:] if first_end else b"", not first_end
+        if end := block.rfind(b"\n") + 1:
+            yield b"".join((held, memoryview(block)[:end]))
+            held = bytearray()
+        held += block[end:]
+    if held:
+        yield bytes(held)
