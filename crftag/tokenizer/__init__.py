@@ -10,11 +10,12 @@ import numpy as np
 from crftag.corpus import WORD, Batch
 from crftag.kernels.tokenizing import GLUED, LINE_START, SPACED, Pieces
 from crftag.kernels.unicode import UPPER
+from crftag.stored import checked
 from crftag.strings import Strings, ranges
 from crftag.tokenizer.conventions import CUT, sentence_priors, token_priors, tokenised_lines
 from crftag.tokenizer.endings import Endings, replaced
 from crftag.tokenizer.evidence import Evidence, gather_evidence
-from crftag.tokenizer.gaps import GapModel, checked
+from crftag.tokenizer.gaps import GapModel
 from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
 
 GAP_MODELS = "inside", "across", "between"

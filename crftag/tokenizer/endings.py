@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crftag.kernels.tokenizing import LONGEST_ENDING, WORD_START, Trie, match_endings
+from crftag.stored import checked
 from crftag.strings import Strings, chain, offsets_of, ranges
-from crftag.tokenizer.gaps import checked
 from crftag.tokenizer.pieces import letter_table, spell
 
 WHOLE = 0  # the rule that leaves a token as it is

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crftag.kernels.tokenizing import Pieces, vote
+from crftag.stored import by_byte, checked, from_bytes
 
 # For each of the four pieces, - ignores it, s sees its symbol, l its length too, and w its letters. Then comes
 # a learning rate, higher for what is seen more rarely.
@@ -46,30 +47,17 @@ class GapModel(NamedTuple):
         return _vote(pieces, gaps, priors, self.weights, priors, 0) > 0
 
     def state(self) -> dict:
-        """Nearly all weights are 0, so only the others are kept, with the steps between them by byte."""
+        """Nearly all weights are 0, so only the others are kept, with the steps between them."""
         places = np.flatnonzero(self.weights != 0)
-        steps = np.diff(places, prepend=0).astype("<u4").view(np.uint8).reshape(-1, 4).T.ravel()
-        return {
-            "bits": len(self.weights).bit_length() - 1,
-            "steps": steps,
-            "values": self.weights[places].astype(np.int8),
-        }
+        steps, values = by_byte(np.diff(places, prepend=0)), self.weights[places].astype(np.int8)
+        return {"bits": len(self.weights).bit_length() - 1, "steps": steps, "values": values}
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> "GapModel":
         values = checked(state["values"], np.int8)
-        steps = checked(state["steps"], np.uint8, 4 * len(values)).reshape(4, -1).T.ravel().view("<u4")
+        steps = from_bytes(state["steps"], len(values))
         if state["bits"] not in range(MOST_BITS + 1) or steps.sum() >= 1 << state["bits"]:
             raise ValueError("a gap model's weights lie outside it")
         weights = np.zeros(1 << state["bits"], np.int16)
-        weights[np.cumsum(steps, dtype=np.int64)] = values
+        weights[np.cumsum(steps)] = values
         return GapModel(weights)
-
-
-def checked(array: Any, dtype: type, size: int | None = None) -> np.ndarray:
-    """A stored vector, if it has this type and size."""
-    if not isinstance(array, np.ndarray) or array.dtype != dtype or array.ndim != 1:
-        raise TypeError(f"expected a vector of {np.dtype(dtype)}")
-    if size not in (None, len(array)):
-        raise ValueError(f"expected {size} values, found {len(array)}")
-    return array

@@ -1,0 +1,41 @@
+"""crftag cluster"""
+
+from typing import Any
+
+import click
+
+from crftag import limits
+from crftag.cli import common
+
+
+@click.command("cluster", cls=common.Command)
+@click.argument("texts", metavar="TEXT...", nargs=-1, required=True)
+@common.option("-o", "--output", metavar="FILE", required=True, help="The file to write.")
+@common.option(
+    "--classes",
+    type=click.IntRange(2, limits.WORD_CLASSES),
+    metavar="N",
+    default=256,
+    help="How many classes.",
+)
+@common.quiet
+@common.reading
+def command(texts: tuple[str, ...], output: str, classes: int, **reading_options: Any) -> None:
+    """Learn word classes from raw text, and write them as Brown clusters for `crftag train --lexicon`.
+
+    \b
+      crftag cluster news.txt.gz -o news.paths
+      crftag train corpus.conll --lexicon news.paths
+    """
+    from crftag.clustering import count_bigrams, learn_clusters, read_batches
+    from crftag.files import check_output, write_whole
+    from crftag.formats.options import Reading
+
+    check_output(output, texts)
+    bigrams = count_bigrams(read_batches(texts, Reading(**reading_options), common.note))
+    clusters = learn_clusters(
+        bigrams, classes, lambda n, moved: common.note(f"pass {n}: {moved:,} words moved")
+    )
+    with write_whole(output) as stream:
+        stream.write(clusters.brown_format())
+    common.note(f"{output}: {len(clusters.words):,} words in {len(set(clusters.paths)):,} classes")
