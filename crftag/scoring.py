@@ -60,7 +60,7 @@ class Scores:
     unlabelled_tokens: int
     accuracy: float
     sentence_accuracy: float
-    interval: tuple[float, float]  # 95%, for the main score
+    interval: tuple[float, float] | None  # 95%, for the main score, given enough sentences
     macro: Average  # over types for spans, otherwise over labels
     labels: dict[str, Counts]  # in tokens
     confusions: list[Confusion]  # the commonest

@@ -8,7 +8,7 @@ import numpy as np
 
 from crftag.schemes import Spans, read_spans
 
-CORRECT, WRONG_TYPE, WRONG_BOUNDARY, UNMATCHED = range(4)
+CORRECT, WRONG_TYPE, WRONG_BOUNDARY, UNMATCHED = range(4)  # each is one step further from right
 
 
 class Alignment(NamedTuple):
@@ -20,11 +20,13 @@ class Alignment(NamedTuple):
 
 def align(spans: Spans, others: Spans) -> Alignment:
     partners = np.searchsorted(others.ends, spans.starts, "right")
-    starts, ends, types = (np.append(field, np.iinfo(np.int32).max)[partners] for field in others[:3])
-    verdicts = np.where(starts < spans.ends, WRONG_BOUNDARY, UNMATCHED)
-    same_place = (starts == spans.starts) & (ends == spans.ends)
-    verdicts[same_place] = WRONG_TYPE
-    verdicts[same_place & (types == spans.types)] = CORRECT
+    verdicts = np.full(len(partners), UNMATCHED, np.int8)
+    if len(others.starts):
+        starts, ends, types = (field.take(partners, mode="clip") for field in others[:3])
+        overlaps = (starts < spans.ends) & (ends > spans.starts)
+        same_place = (starts == spans.starts) & (ends == spans.ends)
+        for step in (overlaps, same_place, same_place & (types == spans.types)):
+            verdicts -= step
     return Alignment(verdicts, partners)
 
 

@@ -1,6 +1,5 @@
 """The HTML report: one file that fetches nothing, and in which the corpus's text stays text."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import jinja2
@@ -9,7 +8,7 @@ import numpy as np
 from crftag.corpus import WORD, Batch
 from crftag.evaluation import charts, summary
 from crftag.evaluation.mistakes import KINDS, NOTHING, Mistakes, find_mistakes
-from crftag.evaluation.statistics import Difference
+from crftag.evaluation.run import Evaluation
 from crftag.evaluation.systems import System
 from crftag.strings import Strings
 
@@ -80,7 +79,8 @@ def _section(gold: Batch, system: System) -> dict[str, Any]:
     table, plots = summary.rows_of(scores), []
     if calibration := scores.span_calibration or scores.calibration:
         plots.append(charts.calibration_plot(calibration, "span" if scores.span_calibration else "token"))
-    if curve := charts.learning_curve(system.history, summary.main_name(scores)):
+    history = system.model.info.get("history", []) if system.model else []
+    if curve := charts.learning_curve(history, summary.main_name(scores)):
         plots.append(curve)
     kinds = np.bincount(mistakes.kinds, minlength=len(KINDS)).tolist()
     return {
@@ -95,7 +95,7 @@ def _section(gold: Batch, system: System) -> dict[str, Any]:
     }
 
 
-def as_html(title: str, gold: Batch, systems: Sequence[System], test: Difference | None) -> str:
+def as_html(evaluation: Evaluation) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("crftag.evaluation"),
         autoescape=True,
@@ -106,8 +106,8 @@ def as_html(title: str, gold: Batch, systems: Sequence[System], test: Difference
     environment.filters.update(percent=summary.percent, commas="{:,}".format)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment.get_template("page.html").render(
-        title=title,
+        title=evaluation.name,
         summary=summary,
-        sections=[_section(gold, system) for system in systems],
-        verdict=summary.verdict(systems, test) if test else None,
+        sections=[_section(evaluation.gold, system) for system in evaluation.systems],
+        verdict=summary.verdict(evaluation),
     )

@@ -5,6 +5,7 @@ interchangeable, so a resample draws how many it takes of each kind. That has th
 drawing the sentences one by one, and costs no more for a million of them than for a thousand.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ SEED = 0
 RESAMPLES = 1_000
 SHUFFLES = 9_999
 LEVEL = 0.95
+SIGNIFICANT = 0.05
+LEAST_SENTENCES = 10  # resamples of fewer vary so little that they would claim false certainty
 CALIBRATION_BINS = 10
 
 
@@ -21,7 +24,7 @@ class Difference:
     """The second system's main score less the first's."""
 
     difference: float
-    interval: tuple[float, float]
+    interval: tuple[float, float] | None
     p_value: float
     significant: bool
 
@@ -51,34 +54,33 @@ def _kinds(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[firsts], np.diff(firsts, append=len(rows))
 
 
-def _resampled_totals(tallies: np.ndarray) -> np.ndarray:
-    rows, counts = _kinds(tallies)
-    return np.random.default_rng(SEED).multinomial(len(tallies), counts / len(tallies), RESAMPLES) @ rows
+def _gain(totals: np.ndarray) -> np.ndarray:
+    """The second score less the first, from [..., 4] summed tallies."""
+    return ratio(totals[..., 2:]) - ratio(totals[..., :2])
 
 
-def _middle(values: np.ndarray) -> tuple[float, float]:
-    ordered, tail = np.sort(values), round(len(values) * (1 - LEVEL) / 2)
-    return float(ordered[tail]), float(ordered[-1 - tail])
-
-
-def confidence_interval(tallies: np.ndarray) -> tuple[float, float]:
+def confidence_interval(
+    tallies: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray] = ratio
+) -> tuple[float, float] | None:
     """The percentile bootstrap over sentences."""
-    return _middle(ratio(_resampled_totals(tallies)))
+    if len(tallies) < LEAST_SENTENCES:
+        return None
+    rows, counts = _kinds(tallies)
+    draws = np.random.default_rng(SEED).multinomial(len(tallies), counts / len(tallies), RESAMPLES)
+    values, tail = np.sort(statistic(draws @ rows)), round(RESAMPLES * (1 - LEVEL) / 2)
+    return float(values[tail]), float(values[-1 - tail])
 
 
 def paired_test(first: np.ndarray, second: np.ndarray) -> Difference:
     """A two-sided randomisation test: if the systems were alike, each sentence could have gone either way."""
-    totals = first.sum(axis=0), second.sum(axis=0)
-    observed = float(ratio(totals[1]) - ratio(totals[0]))
+    both = np.hstack([first, second])
+    observed = float(_gain(both.sum(axis=0)))
     gains, counts = _kinds(second - first)
     swapped = np.random.default_rng(SEED).binomial(counts, 0.5, (SHUFFLES, len(counts))) @ gains
-    by_chance = ratio(totals[1] - swapped) - ratio(totals[0] + swapped)
+    by_chance = _gain(both.sum(axis=0) + np.hstack([swapped, -swapped]))
     as_large = int(np.count_nonzero(np.abs(by_chance) >= abs(observed) - 1e-12))
     p_value = (as_large + 1) / (SHUFFLES + 1)
-
-    resampled = _resampled_totals(np.hstack([first, second]))
-    interval = _middle(ratio(resampled[:, 2:]) - ratio(resampled[:, :2]))
-    return Difference(observed, interval, p_value, p_value < round(1 - LEVEL, 9))
+    return Difference(observed, confidence_interval(both, _gain), p_value, p_value < SIGNIFICANT)
 
 
 def calibration(confidence: np.ndarray, right: np.ndarray) -> Calibration | None:

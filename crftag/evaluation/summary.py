@@ -1,10 +1,12 @@
 """Scores in words and tables: the text and JSON reports, and the lines that the HTML page shares."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from crftag.evaluation.statistics import LEVEL, Difference
+from crftag.evaluation.run import Evaluation
+from crftag.evaluation.statistics import LEVEL
 from crftag.evaluation.systems import System
 from crftag.scoring import Average, Counts, Scores
 
@@ -36,10 +38,15 @@ def size_of(scores: Scores) -> str:
     return size + f", besides {scores.unlabelled_tokens:,} with no label" * bool(scores.unlabelled_tokens)
 
 
+def _interval(interval: tuple[float, float] | None) -> str:
+    if interval is None:
+        return "too few sentences for an interval"
+    return f"{LEVEL:.0%} interval {percent(interval[0])} to {percent(interval[1])}"
+
+
 def figures(scores: Scores) -> list[Figure]:
     """The headline scores, the main one first."""
-    low, high = map(percent, scores.interval)
-    found = [Figure(main_name(scores), scores.main, f"{LEVEL:.0%} interval {low} to {high}")]
+    found = [Figure(main_name(scores), scores.main, _interval(scores.interval))]
     if spans := scores.spans:
         found += [
             Figure("precision", spans.precision, f"{spans.correct:,} of {spans.predicted:,} predicted spans"),
@@ -64,18 +71,17 @@ def span_reading(scores: Scores) -> str:
     return f"{scores.scheme.upper()}, {reading}; ill-formed: {ill_formed}"
 
 
-def verdict(systems: Sequence[System], test: Difference) -> tuple[str, str]:
+def verdict(evaluation: Evaluation) -> tuple[str, str] | None:
     """What the paired test found, and its figures."""
-    first, second = systems
+    if not (test := evaluation.test):
+        return None
+    first, second = evaluation.systems
     better, worse = (second, first) if test.difference > 0 else (first, second)
     finding = (
         f"{better.name} is better than {worse.name}" if test.significant else "No significant difference"
     )
-    low, high, difference = (f"{100 * value:+.2f}" for value in (*test.interval, test.difference))
-    return finding, (
-        f"{main_name(first.scores)} {difference} from {first.name} to {second.name}"
-        f" ({LEVEL:.0%} interval {low} to {high}), p = {test.p_value:.4f}"
-    )
+    change = f"{main_name(first.scores)} {100 * test.difference:+.2f} from the first to the second"
+    return finding, f"{change} ({_interval(test.interval)}), p = {test.p_value:.4f}"
 
 
 def rows_of(scores: Scores) -> dict[str, Counts]:
@@ -126,14 +132,16 @@ def _section(system: System) -> str:
     return "\n\n".join(parts)
 
 
-def as_text(systems: Sequence[System], test: Difference | None) -> str:
-    return "\n\n\n".join([*map(_section, systems), *([": ".join(verdict(systems, test))] if test else [])])
+def as_text(evaluation: Evaluation) -> str:
+    finding = verdict(evaluation)
+    return "\n\n\n".join([*map(_section, evaluation.systems), *([": ".join(finding)] if finding else [])])
 
 
-def as_json(systems: Sequence[System], test: Difference | None) -> dict[str, Any]:
+def as_json(evaluation: Evaluation) -> str:
     """The first system's scores and, if there are two, those of both and the paired test."""
+    systems = evaluation.systems
     report = systems[0].scores.as_dict()
-    if test:
+    if evaluation.test:
         report["systems"] = [{"name": system.name} | system.scores.as_dict() for system in systems]
-        report["comparison"] = asdict(test)
-    return report
+        report["comparison"] = asdict(evaluation.test)
+    return json.dumps(report, ensure_ascii=False)

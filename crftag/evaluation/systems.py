@@ -1,8 +1,7 @@
 """What `crftag eval` scores: a model that tags the gold corpus, or a file of any tagger's labels."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from crftag.errors import DataError
 from crftag.evaluation.comparison import CORRECT, Comparison
 from crftag.evaluation.statistics import calibration
 from crftag.prediction import Decoding
-from crftag.schemes import sentence_edges
+from crftag.schemes import is_outside, sentence_edges, split_labels
 from crftag.scoring import Scores, compare, score
 from crftag.strings import Interner, Strings
 
@@ -22,12 +21,32 @@ if TYPE_CHECKING:
 PIECE_TOKENS = 50_000  # tagged at a time, which bounds the memory that marginals take
 
 
+class Rules(NamedTuple):
+    """How spans are read."""
+
+    scheme: str | None = None
+    strict: bool = False
+
+
 class System(NamedTuple):
     name: str
     comparison: Comparison
     scores: Scores
     confidence: np.ndarray | None = None  # float32 [T]: of each token or, for spans, of the one it starts
-    history: Sequence[dict[str, Any]] = ()
+    model: "Model | None" = None
+
+    def odd_labels(self) -> dict[str, list[str]]:
+        """The labels that the user should hear of, by what is odd about them."""
+        labels, odd = self.scores.labels, {}
+        if self.model:
+            learnt = set(self.model.labels)
+            unseen = [name for name, counts in labels.items() if counts.gold and name not in learnt]
+            odd["gold labels that the model never saw count as errors"] = unseen
+        if self.scores.scheme:
+            types = split_labels(list(labels), self.scores.scheme).types
+            stray = [name for name, kind in zip(labels, types, strict=False) if kind < 0]
+            odd["labels that mark no span are read as O"] = [name for name in stray if not is_outside(name)]
+        return odd
 
 
 def _number_labels(gold: Batch, predicted: Strings) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -38,11 +57,11 @@ def _number_labels(gold: Batch, predicted: Strings) -> tuple[list[str], np.ndarr
     return interner.strings.tolist()[1:], gold_ids, predicted_ids
 
 
-def score_labels(name: str, gold: Batch, predicted: Strings, scheme: str | None, strict: bool) -> System:
+def score_labels(name: str, gold: Batch, predicted: Strings, rules: Rules) -> System:
     names, gold_ids, predicted_ids = _number_labels(gold, predicted)
     for token in np.flatnonzero((predicted_ids < 0) & (gold_ids >= 0))[:1]:
         raise DataError(f"{name}: has no label for the token at {gold.place(token)}")
-    comparison = compare(names, gold_ids, predicted_ids, gold.offsets, scheme, strict)
+    comparison = compare(names, gold_ids, predicted_ids, gold.offsets, *rules)
     return System(name, comparison, score(comparison))
 
 
@@ -64,14 +83,10 @@ def _tag(model: "Model", batch: Batch, scheme: str | None, threads: int) -> list
         return [*map(np.concatenate, zip(*pieces, strict=True))]
 
 
-def score_model(
-    name: str, gold: Batch, model: "Model", scheme: str | None, strict: bool, threads: int
-) -> System:
+def score_model(name: str, gold: Batch, model: "Model", rules: Rules, threads: int) -> System:
     """Besides the scores of its labels, how a model does on new words, and whether it knows when it errs."""
-    labels, confidence, span_confidence = _tag(model, gold, scheme, threads)
-    _, comparison, scores, *_ = score_labels(
-        name, gold, Strings.of(model.labels).take(labels), scheme, strict
-    )
+    labels, confidence, span_confidence = _tag(model, gold, rules.scheme, threads)
+    _, comparison, scores, *_ = score_labels(name, gold, Strings.of(model.labels).take(labels), rules)
     known, right = comparison.known, comparison.gold == comparison.predicted
     scores = replace(scores, calibration=calibration(confidence[known], right[known]))
     if WORD in gold.columns and (seen := model.knows(gold.columns[WORD])) is not None:
@@ -82,7 +97,7 @@ def score_model(
         confidence, sure = span_confidence, span_confidence[comparison.predicted_spans.starts]
         found, rated = comparison.predicted_alignment.verdicts == CORRECT, ~np.isnan(sure)
         scores = replace(scores, span_calibration=calibration(sure[rated], found[rated]))
-    return System(name, comparison, scores, confidence, model.info.get("history", ()))
+    return System(name, comparison, scores, confidence, model)
 
 
 def _first_other_word(gold: Strings, predicted: Strings) -> int:

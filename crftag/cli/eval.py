@@ -1,0 +1,108 @@
+"""crftag eval: score one or two models or taggers against gold labels."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crftag.cli import common
+from crftag.cli.common import note, option, warn
+from crftag.errors import UsageError
+
+if TYPE_CHECKING:
+    from crftag.evaluation.systems import System
+
+SHOWN_LABELS = 5
+
+
+def _check_inputs(gold: str | None, scored: str | None, systems: list[str]) -> None:
+    if scored and (gold or systems):
+        raise UsageError("--scored FILE holds both gold and predicted labels\nGive no GOLD, -m or --pred.")
+    if not gold and not scored:
+        raise UsageError("there is nothing to score\nName a GOLD file, or give --scored FILE.")
+    if len(systems) > 2:
+        raise UsageError(f"two systems can be compared, not {len(systems)}\nGive at most two -m or --pred.")
+    if [gold, *systems].count("-") > 1:
+        raise UsageError("only one input can be stdin")
+
+
+def _warn_of_odd_labels(system: "System") -> None:
+    for problem, labels in system.odd_labels().items():
+        if labels:
+            more = f" and {len(labels) - SHOWN_LABELS:,} more" * (len(labels) > SHOWN_LABELS)
+            warn(f"{system.name}: {problem}: {', '.join(labels[:SHOWN_LABELS])}{more}")
+
+
+@click.command(cls=common.Command)
+@click.argument("gold", required=False)
+@option(
+    "-m",
+    "--model",
+    "models",
+    metavar="MODEL",
+    multiple=True,
+    show_default=f"$CRFTAG_MODEL, or {common.DEFAULT_MODEL}",
+    help="A model to tag GOLD with. Two are compared.",
+)
+@option("--pred", metavar="FILE", multiple=True, help="Any tagger's output for GOLD. Two are compared.")
+@option("--scored", metavar="FILE", help="A file with gold labels, and predictions in its last column.")
+@option("--json", "as_json", is_flag=True, help="Print the scores as one JSON object.")
+@option("--html", metavar="FILE", help="Also write a page with plots and every error.")
+@option("--strict", group="Spans", is_flag=True, help="Drop ill-formed spans.")
+@option(
+    "--scheme",
+    group="Spans",
+    metavar="NAME",
+    show_default="detected",
+    help="One of iob2, iob1, io, ioe2, ioe1, bioes, bilou, bmes; or runs, where equal labels form a span.",
+)
+@common.reading
+@common.threads
+@common.quiet
+def command(
+    gold: str | None,
+    models: tuple[str, ...],
+    pred: tuple[str, ...],
+    scored: str | None,
+    as_json: bool,
+    html: str | None,
+    strict: bool,
+    scheme: str | None,
+    threads: int | None,
+    **reading: Any,
+) -> None:
+    """Score a model, or any tagger's output.
+
+    \b
+      crftag eval test.conll                     tags it with model.crf
+      crftag eval test.conll -m a.crf -m b.crf   tests the difference
+      crftag eval test.conll --pred output.conll
+      crftag tag test.conll | crftag eval --scored -
+    """
+    from crftag.evaluation import summary
+    from crftag.evaluation.run import evaluate_files, evaluate_scored
+    from crftag.evaluation.systems import Rules
+    from crftag.files import check_output, write_whole
+    from crftag.formats.options import Reading
+    from crftag.schemes import scheme_named
+
+    _check_inputs(gold, scored, [*models, *pred])
+    if not (models or pred or scored):
+        models = (common.default_model(),)
+    if html:
+        check_output(html, [gold, scored, *models, *pred])
+    rules = Rules(scheme and scheme_named(scheme), strict)
+    if gold:
+        evaluation = evaluate_files(gold, models, pred, Reading(**reading), rules, threads, note)
+    elif scored:
+        evaluation = evaluate_scored(scored, Reading(**reading), rules, note)
+    for system in evaluation.systems:
+        _warn_of_odd_labels(system)
+
+    outputs = {"-": summary.as_json if as_json else summary.as_text}
+    if html:
+        from crftag.evaluation.page import as_html
+
+        outputs = {html: as_html} if html == "-" else {html: as_html} | outputs
+    for path, report in outputs.items():
+        with write_whole(path) as stream:
+            stream.write(f"{report(evaluation)}\n".encode(errors="backslashreplace"))

@@ -1,0 +1,57 @@
+"""From the names of files to their scores."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from crftag.corpus import WORD, Batch
+from crftag.evaluation.statistics import Difference, paired_test
+from crftag.evaluation.systems import Rules, System, check_lined_up, score_labels, score_model
+from crftag.files import FilePath, display_name
+from crftag.formats.layout import PREDICTED
+from crftag.formats.options import Reading
+from crftag.formats.reader import Note, read_corpus, read_predicted, read_scored
+from crftag.parallel import thread_count
+
+
+class Evaluation(NamedTuple):
+    name: str  # the gold file's
+    gold: Batch
+    systems: list[System]  # one or two
+    test: Difference | None = None  # between two
+
+
+def evaluate_scored(path: FilePath, reading: Reading, rules: Rules, note: Note) -> Evaluation:
+    """Score a file that holds both gold and predicted labels."""
+    name, batch = display_name(path), read_scored(path, reading, note).batch
+    return Evaluation(name, batch, [score_labels(name, batch, batch.columns[PREDICTED], rules)])
+
+
+def evaluate_files(
+    gold_path: FilePath,
+    model_paths: Sequence[FilePath],
+    prediction_paths: Sequence[FilePath],
+    reading: Reading,
+    rules: Rules,
+    threads: int | None,
+    note: Note,
+) -> Evaluation:
+    """Score the models, then the files of predictions, all against one reading of the gold file."""
+    models = []
+    if model_paths:  # slow to import
+        from crftag.model import load
+
+        models = [load(path) for path in model_paths]
+    neediest = max(models, key=lambda model: len(model.columns), default=None)
+    needed = {WORD}.union(*(model.columns for model in models))
+    gold = read_corpus([gold_path], reading, note, like=neediest, keep=lambda layout: needed)
+    systems = [
+        score_model(display_name(path), gold.batch, model, rules, thread_count(threads))
+        for path, model in zip(model_paths, models, strict=True)
+    ]
+    for path in prediction_paths:
+        name, predicted = display_name(path), read_predicted(path, reading, note, gold).batch
+        check_lined_up(gold.batch, predicted, name)
+        assert predicted.labels is not None
+        systems.append(score_labels(name, gold.batch, predicted.labels, rules))
+    test = paired_test(*(system.comparison.tallies for system in systems)) if len(systems) == 2 else None
+    return Evaluation(display_name(gold_path), gold.batch, systems, test)
