@@ -1,4 +1,4 @@
-"""Word classes learnt from text: words that have like neighbours share a class, and the classes form a tree."""
+"""Word classes learnt from text: words with like neighbours share a class, and classes form a tree."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple

@@ -100,7 +100,7 @@ class WordClasses(NamedTuple):
 
     def classes(self, words: Strings) -> Strings:
         """Of words in NFC; empty for those that have none."""
-        exact, caseless = self.table.find(_hashes(words))
+        exact, caseless = map(self.table.find, _hashes(words))
         return Strings.of([*self.table.names, ""]).take(np.where(exact == MISSING, caseless, exact))
 
     def templates(self, name: str) -> str:
@@ -152,7 +152,7 @@ class Gazetteer(NamedTuple):
         return Gazetteer(HashTable.of(hashes, values, ["", *type_names]))
 
     def matches(self, words: Strings, offsets: np.ndarray) -> Strings:
-        """For each word in NFC, its place in the longest name that covers it, as B-, I-, E- or S- and the type."""
+        """For each word in NFC, its place (B, I, E or S) in the longest name that covers it, and the type."""
         pieces, firsts = _piece_hashes(words)
         owners = np.repeat(np.arange(words.size), np.diff(firsts))
         ends_word = np.append(owners[1:] != owners[:-1], True)

@@ -12,7 +12,7 @@ from crftag.kernels.loader import inline, kernel
 
 
 class Neighbours(NamedTuple):
-    """Word w has the entries offsets[2w + side]:offsets[2w + side + 1]; side 0 follows it, side 1 precedes."""
+    """Word w has entries from offsets[2w + side] on; side 0 is the words after it, side 1 those before."""
 
     offsets: np.ndarray  # int64 [2V + 1]
     words: np.ndarray  # int64 [entries]; never w itself
@@ -42,7 +42,7 @@ def exchange(
     near: np.ndarray,
     gains: np.ndarray,
 ) -> int:
-    """Reconsider the words first:last, and return how many moved. known[x] is f(x); near is [2, C]; gains [K]."""
+    """Reconsider words first:last, and return how many moved. known[x] is f(x); near [2, C]; gains [K]."""
     of_word, pairs, totals = classes
     moved = 0
     for word in range(first, last):

@@ -9,16 +9,24 @@ import numpy as np
 
 from crftag.corpus import WORD, Batch
 from crftag.kernels.tokenizing import GLUED, LINE_START, SPACED, Pieces
-from crftag.kernels.unicode import UPPER
+from crftag.kernels.unicode import DIGIT, UPPER
 from crftag.stored import checked
 from crftag.strings import Strings, ranges
-from crftag.tokenizer.conventions import CUT, sentence_priors, token_priors, tokenised_lines
+from crftag.tokenizer.conventions import (
+    CUT,
+    LETTER,
+    agree_on_hyphens,
+    sentence_priors,
+    token_priors,
+    tokenised_lines,
+)
 from crftag.tokenizer.endings import Endings, replaced
 from crftag.tokenizer.evidence import Evidence, gather_evidence
 from crftag.tokenizer.gaps import GapModel
 from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
 
 GAP_MODELS = "inside", "across", "between"
+KIND_PAIRS = 9
 PROBE_TOKENS, SMALL_SAMPLE, LARGE_SAMPLE = 2_000, 100_000, 300_000  # so that learning takes milliseconds
 
 
@@ -35,9 +43,10 @@ class Tokens(NamedTuple):
     multiword_sizes: np.ndarray | None = None
 
 
-def _symbol_pairs(pieces: Pieces, gaps: np.ndarray) -> np.ndarray:
-    """A number below 256 for the kinds on both sides of each gap; all signs are one kind."""
-    return np.minimum(pieces.symbols[gaps - 1], 15) << 4 | np.minimum(pieces.symbols[gaps], 15)
+def _kind_pairs(pieces: Pieces, gaps: np.ndarray) -> np.ndarray:
+    """Whether a letter, a digit or something else lies on each side of each gap, as one number."""
+    kinds = (LETTER + 2 * symbol_set("", DIGIT)).take(pieces.symbols)
+    return 3 * kinds[gaps - 1] + kinds[gaps]
 
 
 def _sample(batch: Batch, tokens: int) -> Batch:
@@ -74,12 +83,12 @@ def _learn_inside(written: Pieces, opens_token: np.ndarray) -> GapModel:
 def _learn_across(written: Pieces, opens_token: np.ndarray) -> tuple[GapModel, np.ndarray]:
     """A model of words that hold spaces, and the pairs of kinds between which they are worth looking for."""
     is_spaced = written.before == SPACED
-    held = np.bincount(_symbol_pairs(written, np.flatnonzero(is_spaced & ~opens_token)), minlength=256)
+    held = np.bincount(_kind_pairs(written, np.flatnonzero(is_spaced & ~opens_token)), minlength=KIND_PAIRS)
     if not held.any():
         return GapModel(), held > 0
     gaps = np.flatnonzero(is_spaced)
-    pairs = _symbol_pairs(written, gaps)
-    joinable = 100 * held > np.bincount(pairs, minlength=256)
+    pairs = _kind_pairs(written, gaps)
+    joinable = 500 * held > np.bincount(pairs, minlength=KIND_PAIRS)
     gaps = gaps[joinable[pairs]]
     return GapModel.learn(written, gaps, np.full(len(gaps), CUT), opens_token[gaps]), joinable
 
@@ -105,7 +114,7 @@ class Tokenizer(NamedTuple):
     inside: GapModel = GapModel()  # cuts where there is no space
     across: GapModel = GapModel()  # cuts at spaces, between the `joinable` kinds
     between: GapModel = GapModel()  # ends sentences
-    joinable: np.ndarray = np.zeros(256, bool)
+    joinable: np.ndarray = np.zeros(KIND_PAIRS, bool)
     telltales: np.ndarray = symbol_set(".,", WIDE_STOP)
     endings: Endings = Endings()
 
@@ -143,14 +152,15 @@ class Tokenizer(NamedTuple):
             return is_raw, is_raw
         opens_token = pieces.before != GLUED
         gaps = np.flatnonzero(~opens_token)
-        cuts = gaps[self.inside.cuts(pieces, gaps, token_priors(pieces, gaps))]
+        scores = self.inside.scores(pieces, gaps, token_priors(pieces, gaps))
+        cuts = gaps[agree_on_hyphens(pieces, gaps, scores) > 0]
         tokenised = tokenised_lines(pieces, offsets, cuts, self.telltales)
         is_raw[ranges(offsets[tokenised], offsets[tokenised + 1])] = False
         opens_token[cuts] = is_raw[cuts]
         if self.joinable.any():
             gaps = np.flatnonzero(pieces.before == SPACED)
-            gaps = gaps[self.joinable[_symbol_pairs(pieces, gaps)]]
-            opens_token[gaps] = self.across.cuts(pieces, gaps, np.full(len(gaps), CUT))
+            gaps = gaps[self.joinable[_kind_pairs(pieces, gaps)]]
+            opens_token[gaps] = self.across.scores(pieces, gaps, np.full(len(gaps), CUT)) > 0
         return opens_token, is_raw
 
     def split(self, lines: Strings) -> Tokens:
@@ -186,7 +196,7 @@ class Tokenizer(NamedTuple):
         pieces, offsets = cut_into_pieces(paragraphs)
         gaps, priors = sentence_priors(pieces, self._find_tokens(pieces, offsets)[0])
         opens_sentence = pieces.before == LINE_START
-        opens_sentence[gaps] = self.between.cuts(pieces, gaps, priors)
+        opens_sentence[gaps] = self.between.scores(pieces, gaps, priors) > 0
         bounds = np.flatnonzero(opens_sentence)
         sentences = Strings(paragraphs.buffer, pieces.starts[bounds[:-1]], pieces.ends[bounds[1:] - 1])
         return sentences, np.searchsorted(bounds, offsets)
@@ -204,7 +214,8 @@ class Tokenizer(NamedTuple):
     @staticmethod
     def from_state(state: dict[str, Any]) -> "Tokenizer":
         inside, across, between = (GapModel.from_state(state[name]) for name in GAP_MODELS)
-        joinable, telltales = (checked(state[name], np.uint8, 256) > 0 for name in ("joinable", "telltales"))
+        joinable = checked(state["joinable"], np.uint8, KIND_PAIRS) > 0
+        telltales = checked(state["telltales"], np.uint8, 256) > 0
         flags = bool(state["by_character"]), bool(state["marks_multiwords"])
         return Tokenizer(
             *flags, inside, across, between, joinable, telltales, Endings.from_state(state["endings"])

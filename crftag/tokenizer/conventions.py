@@ -11,6 +11,7 @@ CUT, KEEP, KEEP_FIRMLY = 32, -32, -96  # priors, on the scale of a gap model's w
 LETTER = symbol_set("", *LETTERS)
 ALPHANUMERIC = symbol_set("", *LETTERS, DIGIT)
 IN_WORDS = symbol_set("-'./_&")
+HYPHEN = symbol_set("-/")
 IN_NUMBERS = symbol_set(",:")
 REPEATING = symbol_set(".-!?*=_+~<>`'#$/", FLAG)
 OPENS_TAG = symbol_set("#@")
@@ -62,10 +63,20 @@ def token_priors(pieces: Pieces, gaps: np.ndarray) -> np.ndarray:
     return priors
 
 
+def agree_on_hyphens(pieces: Pieces, gaps: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """A hyphen or slash in a word is cut on both sides or neither, unless both scores are sure (a|-t|-il)."""
+    first = np.flatnonzero(HYPHEN.take(pieces.symbols[gaps[:-1]]) & (np.diff(gaps) == 1))
+    in_word = ALPHANUMERIC.take(pieces.symbols[gaps[first] + [[-1], [1]]]).all(axis=0)
+    both = first[in_word] + [[0], [1]]
+    both = both[:, np.abs(scores[both]).min(axis=0) < CUT * 3 // 4]
+    scores[both] = scores[both].sum(axis=0)
+    return scores
+
+
 def tokenised_lines(
     pieces: Pieces, offsets: np.ndarray, cuts: np.ndarray, telltales: np.ndarray
 ) -> np.ndarray:
-    """The lines in which a telltale sign stands alone, while no cut would part a word from plain punctuation."""
+    """The lines where a telltale sign stands alone, and no cut would part a word from plain punctuation."""
     symbols, before = pieces.symbols, pieces.before
     alone = np.flatnonzero((symbols[1:] > FLAG) & (before[1:] == SPACED)) + 1
     alone = alone[telltales.take(symbols[alone]) & (before[alone + 1] != GLUED)]
@@ -80,7 +91,7 @@ def tokenised_lines(
 
 
 def sentence_priors(pieces: Pieces, opens_token: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The gaps where a sentence may end, which follow a stop and its closing signs, and whether it usually does."""
+    """The gaps after a stop and its closing signs, and whether a sentence usually ends there."""
     symbols, before = pieces.symbols, pieces.before
     trailing = (before == GLUED) & (CLOSING | STOP).take(symbols)
     trailing |= (before == SPACED) & symbol_set(")]}").take(symbols)

@@ -12,7 +12,7 @@ from crftag.corpus import WORD, Batch
 from crftag.kernels.tokenizing import GLUED, LINE_START, SPACED, Pieces
 from crftag.kernels.unicode import DIGIT, LOWER
 from crftag.strings import Strings, offsets_of, ranges
-from crftag.tokenizer.conventions import ALPHANUMERIC, LETTER
+from crftag.tokenizer.conventions import ALPHANUMERIC, HYPHEN, LETTER
 from crftag.tokenizer.endings import replaced
 from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
 
@@ -62,7 +62,7 @@ def _tight_signs(pieces: Pieces, firsts: np.ndarray) -> np.ndarray:
     symbols = pieces.symbols
     places = np.flatnonzero(symbol_set("-/.,:").take(symbols[1:])) + 1
     left, sign, right = symbols[places - 1], symbols[places], symbols[places + 1]
-    in_word = symbol_set("-/").take(sign) & ALPHANUMERIC.take(left) & ALPHANUMERIC.take(right)
+    in_word = HYPHEN.take(sign) & ALPHANUMERIC.take(left) & ALPHANUMERIC.take(right)
     places = places[in_word | (left == DIGIT) & (right == DIGIT)]
     is_alone = (pieces.before[places] != GLUED) & (pieces.before[places + 1] != GLUED)
     alone, inside = (np.bincount(symbols[places[chosen]], minlength=256) for chosen in (is_alone, ~is_alone))

@@ -7,8 +7,8 @@ import numpy as np
 from crftag.kernels.tokenizing import Pieces, vote
 from crftag.stored import by_byte, checked, from_bytes
 
-# For each of the four pieces, - ignores it, s sees its symbol, l its length too, and w its letters. Then comes
-# a learning rate, higher for what is seen more rarely.
+# For each of the four pieces, - ignores it, s sees its symbol, l its length too, and w its letters.
+# Then comes a learning rate, higher for what is seen more rarely.
 VIEWS = "-ss-1 sss-1 -sss1 ssss1 llll1 -ws-2 -sw-2 -wss2 ssw-2 -ww-6 www-3 -www3"
 TEMPLATES = np.array([[*map("-slw".index, entry[:4]), int(entry[4])] for entry in VIEWS.split()], np.uint8)
 MARGIN = 32
@@ -43,8 +43,9 @@ class GapModel(NamedTuple):
             _vote(pieces, gaps, priors, weights, margins, step)
         return GapModel(weights.clip(-127, 127) * (np.abs(weights) >= NEGLIGIBLE))
 
-    def cuts(self, pieces: Pieces, gaps: np.ndarray, priors: np.ndarray) -> np.ndarray:
-        return _vote(pieces, gaps, priors, self.weights, priors, 0) > 0
+    def scores(self, pieces: Pieces, gaps: np.ndarray, priors: np.ndarray) -> np.ndarray:
+        """Above 0 for a cut."""
+        return _vote(pieces, gaps, priors, self.weights, priors, 0)
 
     def state(self) -> dict:
         """Nearly all weights are 0, so only the others are kept, with the steps between them."""
