@@ -48,6 +48,7 @@ def matches(gazetteer, *sentences):
         "\ufeff00 café 5\r\n\r\n010 # 3\r\n1   10 2",
         "My clusters\nbits\tword\tcount\n00\tcafe\u0301\t5\n010\t#\t3\n1\t10\t2\n",
         "# made by hand\n00,café\n010,#\n1,10\n,\n",
+        "My word clusters\n00 café 5\n010 # 3\n1 10 2\n",
         "café\t00\n#\t010\n10\t1\n",
     ],
 )

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from crftag import limits
 from crftag.corpus import WORD, Batch
@@ -12,7 +12,8 @@ from crftag.files import FilePath, display_name
 from crftag.formats.source import LONG_LINE, Source
 from crftag.strings import character_starts
 
-Row = list[str]
+Row = tuple[str, ...]
+Splitter = Callable[[str], list[str]]
 
 ENTRY_HEADINGS = {"word", "words", "token", "form", "term", "name", "names", "entity", "phrase", "text"}
 CLASS_HEADINGS = {"class", "cluster", "type", "label", "tag", "pos", "category", "bits", "path"}
@@ -55,35 +56,68 @@ def _are_labels(cells: list[str], others: list[str]) -> bool:
     return all(map(str.islower, cells)) and 1 < len(set(cells)) <= len(cells) / 3
 
 
-def _split_on_spaces(lines: list[str]) -> list[Row]:
-    rows = [line.split() for line in _sample(lines[TITLE_LINES:] if len(lines) > 4 * TITLE_LINES else lines)]
-    rows = [row for row in rows[_is_heading(rows[0]) :] if len(row) > 1 or not row[0].startswith("#")]
-    if rows and min(map(len, rows)) > 1:
+def _space_splitter(sample: list[str]) -> Splitter:
+    """Spaces part a class from its word, unless they only lie inside names."""
+    title_lines = min(len(sample) // 4, TITLE_LINES)
+    rows = [line.split() for line in sample[title_lines:]]
+    if min(map(len, rows)) > 1:
         firsts, lasts = [row[0] for row in rows], [row[-1] for row in rows]
         if _are_paths(firsts):
-            return [line.split() for line in lines]
+            return str.split
         if _are_labels(lasts, firsts):
-            return [line.rsplit(maxsplit=1) for line in lines]
+            return lambda line: line.rsplit(maxsplit=1)
         if _are_labels(firsts, lasts):
-            return [line.split(maxsplit=1) for line in lines]
-    return [[line] for line in lines]
+            return lambda line: line.split(maxsplit=1)
+    return lambda line: [line]
 
 
-def _split(lines: list[str]) -> list[Row]:
-    sample = _sample(lines)
+def _splitter(sample: list[str]) -> Splitter:
     if any("\t" in line.strip() for line in sample):
-        return [line.split("\t") for line in lines]
-    for separator in ",;|":
-        if 3 * sum(separator in line for line in sample) >= 2 * len(sample):
-            return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
-    return _split_on_spaces(lines)
+        return lambda line: line.split("\t")
+    commonest = max(",;|", key=lambda separator: sum(separator in line for line in sample))
+    if 3 * sum(commonest in line for line in sample) >= 2 * len(sample):
+        return lambda line: next(csv.reader([line], delimiter=commonest, skipinitialspace=True))
+    return _space_splitter(sample)
 
 
-def _is_heading(row: Row) -> bool:
-    cells = {cell.lower() for cell in row}
-    if len(row) == 1:
-        return cells <= ENTRY_HEADINGS
-    return all(cells & kind for kind in (ENTRY_HEADINGS, CLASS_HEADINGS | OTHER_HEADINGS))
+def _read_rows(path: FilePath) -> tuple[list[int], list[Row]]:
+    """The number and cells of each line that is no comment, without empty cells at its end."""
+    name = display_name(path)
+    lines = {n: line for n, line in numbered_lines(path) if not line.startswith("# ") or line[2:].isdigit()}
+    for number, line in lines.items():
+        if len(line) > limits.TOKEN_BYTES or "\0" in line or "\r" in line:
+            raise DataError(f"{name}:{number}: no word or name\nA lexicon is text, with an entry a line.")
+    if not (sample := _sample([*lines.values()])):
+        return [], []
+    if re.search(r"(\s-?\d*\.\d+(e[-+]?\d+)?){5}", sample[-1][:1000]):
+        raise DataError(f"{name}: holds word vectors\nGive it with --vectors.")
+    numbers, rows, split = [], [], _splitter(sample)
+    for number, line in lines.items():
+        if any(row := tuple(map(str.strip, split(line)))):
+            numbers.append(number)
+            rows.append(row if row[-1] else row[: max(place for place, cell in enumerate(row) if cell) + 1])
+    return numbers, rows
+
+
+def _front_matter(rows: list[Row]) -> tuple[int, Row]:
+    """How many rows of title and heading come before the entries, and a heading that names the columns."""
+    for place, row in enumerate(rows[:TITLE_LINES]):
+        cells = {cell.lower() for cell in row}
+        if cells & ENTRY_HEADINGS and cells & (CLASS_HEADINGS | OTHER_HEADINGS):
+            return place + 1, row
+        if len(row) > 1:
+            break
+    body = _sample(rows[min(len(rows) // 4, TITLE_LINES) :])
+    for place, row in enumerate(rows[:TITLE_LINES]):
+        if _are_paths([entry[0] for entry in body]):
+            is_title = not row[0][:1].isdigit()
+        else:
+            is_title = len(row) == 1 and (
+                min(map(len, body)) > 1 or (not place and row[0].lower() in ENTRY_HEADINGS)
+            )
+        if not is_title:
+            return place, ()
+    return 0, ()
 
 
 def _roles(rows: list[Row], heading: Row) -> tuple[int, int | None]:
@@ -91,7 +125,7 @@ def _roles(rows: list[Row], heading: Row) -> tuple[int, int | None]:
     sample = _sample(rows)
     width = sorted(map(len, sample))[len(sample) * 3 // 4]
     columns = [[row[place] for row in sample if place < len(row)] for place in range(width)]
-    if len(heading) > 1:
+    if heading:
         named = [[cell.lower() in kind for cell in heading] for kind in (ENTRY_HEADINGS, CLASS_HEADINGS)]
         return named[0].index(True), named[1].index(True) if any(named[1]) else None
     if width == 1:
@@ -107,36 +141,6 @@ def _roles(rows: list[Row], heading: Row) -> tuple[int, int | None]:
     return first, second
 
 
-def _read_rows(path: FilePath) -> tuple[list[int], list[Row], Row]:
-    """The line numbers and cells of the entries, and the heading if there is one."""
-    found = [(n, line) for n, line in numbered_lines(path) if not line.startswith("# ") or line[2:].isdigit()]
-    for number, line in found:
-        if len(line) > limits.TOKEN_BYTES or "\0" in line or "\r" in line:
-            raise DataError(
-                f"{display_name(path)}:{number}: no word or name\nA lexicon is text, an entry a line."
-            )
-    if found and re.search(r"(\s-?\d*\.\d+(e[-+]?\d+)?){5}", found[-1][1][:1000]):
-        raise DataError(f"{display_name(path)}: holds word vectors\nGive it with --vectors.")
-    numbers, rows = [], []
-    for (number, _), cells in zip(found, _split([line for _, line in found]) if found else [], strict=True):
-        row = [cell.strip() for cell in cells]
-        while row and not row[-1]:
-            row.pop()
-        if row:
-            numbers.append(number)
-            rows.append(row)
-    heading = next((place for place, row in enumerate(rows[:TITLE_LINES]) if _is_heading(row)), None)
-    if (
-        heading is not None
-        and all(len(row) == 1 for row in rows[:heading])
-        and (len(rows[heading]) > 1 or not heading)
-    ):
-        return numbers[heading + 1 :], rows[heading + 1 :], rows[heading]
-    title = next((place for place, row in enumerate(rows[:TITLE_LINES]) if len(row) > 1), 0)
-    title *= all(len(row) > 1 for row in _sample(rows[title:]))
-    return numbers[title:], rows[title:], []
-
-
 def _is_by_character(batch: Batch) -> bool:
     words = batch.columns[WORD].take(slice(SAMPLE_ROWS))
     return len(character_starts(words.joined())) - 1 < 1.1 * words.size
@@ -144,7 +148,9 @@ def _is_by_character(batch: Batch) -> bool:
 
 def read_lexicon(path: FilePath, batch: Batch) -> Lexicon:
     """`batch` is the corpus: where its tokens are characters, even a word is a name of several tokens."""
-    name, (numbers, rows, heading) = display_name(path), _read_rows(path)
+    name, (numbers, rows) = display_name(path), _read_rows(path)
+    skipped, heading = _front_matter(rows)
+    numbers, rows = numbers[skipped:], rows[skipped:]
     if not rows:
         raise DataError(f"{name}: holds no words or names")
     entry, label = _roles(rows, heading)
