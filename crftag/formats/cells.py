@@ -67,12 +67,24 @@ def side_by_side(separator: str, columns: Iterable[Strings]) -> Strings:
     return concat(first, *(part for column in rest for part in (separator, column))) if rest else first
 
 
-def spliced(old: Strings, *new: Strings | str) -> bytes:
-    """`old`'s whole buffer, with each of its ranges, which are in order, replaced by that row of `new`."""
+def spliced(*edits: tuple[Strings, Strings]) -> bytes:
+    """One buffer, with edits: each is a pair of ranges of it, in order, and the strings that replace them."""
+    old, new = edits[0]
+    if len(edits) > 1:
+        old, new = chain([old for old, _ in edits]), chain([new for _, new in edits])
+        order = np.argsort(old.starts, kind="stable")
+        old, new = old.take(order), new.take(order)
     if not old.size:
         return old.buffer.tobytes()
     kept = Strings(old.buffer, np.append(0, old.ends[:-1]), old.starts)
-    return b"".join((interleave(kept, *new).joined().data, old.buffer[old.ends[-1] :].data))
+    return b"".join((interleave(kept, new).joined().data, old.buffer[old.ends[-1] :].data))
+
+
+def label_ids(labels: Strings) -> tuple[list[str], np.ndarray]:
+    """The labels' names, and each one's index among them: -1 for an unknown label."""
+    distinct, ids = labels.distinct()
+    known = distinct.lengths > 0
+    return distinct.take(known).tolist(), np.where(known, np.cumsum(known) - 1, -1).astype(np.int32)[ids]
 
 
 @cache

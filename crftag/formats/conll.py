@@ -1,16 +1,21 @@
 """Column files: a token a row."""
 
+import re
 from functools import partial
 
 import numpy as np
 
 from crftag.corpus import WORD, Batch
-from crftag.formats.cells import emptied
-from crftag.formats.layout import SEPARATOR_NAMES, Layout
+from crftag.formats.cells import emptied, replaced, spliced
+from crftag.formats.facts import Target, comments, each_after, sentence_facts, spelt, token_facts
+from crftag.formats.layout import PREDICTED, SEPARATOR_NAMES, Dialect, Layout
 from crftag.formats.passage import Passage, Plan
 from crftag.formats.source import Boundary, Chunk
 from crftag.formats.table import Table, at_blank_lines, sentence_offsets
+from crftag.prediction import Prediction
+from crftag.strings import Strings, concat, interleave
 
+BREAKS = dict.fromkeys((b"\t", b"\r\n", b"\n", b"\r"), b" ")  # in a cell, they would break its row
 DOCUMENT_MARK = b"-DOCSTART-"
 
 
@@ -130,3 +135,84 @@ def read(chunk: Chunk, plan: Plan) -> Passage:
             )
     batch = Batch(columns, offsets, labels, opens_document=marked(offsets, rows, documents))
     return Passage(batch, table, rows)
+
+
+def write(passage: Passage, prediction: Prediction, target: Target) -> bytes:
+    """The word, any other columns, then the label, split by tabs."""
+    batch = passage.batch
+    columns = [batch.columns[name] for name in sorted(batch.columns, key=WORD.__ne__)]
+    if passage.records is not None or target.layout.dialect.separator not in "\t ":
+        columns = [replaced(column, BREAKS) for column in columns]
+    cells = each_after("\t", columns)[1:]
+    facts = [*token_facts(prediction, prediction.names, "\t", "/").values()]
+    if prediction.names:
+        tab, newline = "\t" * bool(cells), "\n" * (not facts)
+        cells.append(spelt(prediction.names, prediction.labels, target.unknown, tab, newline))
+    if facts or not prediction.names:
+        cells += [*each_after("\t", facts), "\n"]
+    sentences = interleave(*cells).grouped(batch.offsets * len(cells))
+    return (
+        interleave(*comments(sentence_facts(prediction, batch.offsets)), sentences, "\n").joined().tobytes()
+    )
+
+
+def sentence_starts(table: Table, rows: np.ndarray) -> tuple[Strings, str]:
+    """The places before these rows, and the line break that lines put there should have."""
+    starts = table.lines.starts[rows]
+    return Strings(table.buffer, starts, starts), "\r\n" if b"\r" in table.chunk.data else "\n"
+
+
+def _row_ends(table: Table, rows: np.ndarray, width: int) -> Strings:
+    """The places at which a cell is appended: the ends of the lines, or before any spare separators."""
+    ends = table.lines.ends[rows]
+    if (spare := np.flatnonzero(np.diff(table.firsts) > width)).size:
+        is_spare = np.isin(rows, spare)
+        ends[is_spare] = table.written(rows[is_spare], width - 1).ends
+    return Strings(table.buffer, ends, ends)
+
+
+def _as_cell(text: str, dialect: Dialect) -> str:
+    if not dialect.quoting:
+        return text.replace(dialect.separator, "_")
+    return '"' + text.replace('"', '""') + '"' if dialect.separator in text or '"' in text else text
+
+
+def rewrite(passage: Passage, prediction: Prediction, target: Target) -> bytes:
+    """Every line as it came, with the label appended or written over a column."""
+    table, rows, offsets, layout = passage.table, passage.rows, passage.batch.offsets, target.layout
+    dialect, width = layout.dialect, len(layout.columns)
+    separator = "\t" if width == 1 else dialect.separator
+    names = [_as_cell(name, dialect) for name in prediction.names]
+    facts, remarks = _facts(prediction, offsets, dialect, separator)
+    ends, edits = _row_ends(table, rows, width), []
+    if target.into:
+        old = table.written(rows, layout.columns.index(target.into[0]))
+        edits.append((old, spelt(names, prediction.labels, target.unknown)))
+    cells = [] if target.into else [spelt(names, prediction.labels, target.unknown, separator)]
+    if cells or facts:
+        edits.append((ends, concat(*cells, *each_after(separator, [*facts.values()])) if facts else cells[0]))
+        if len(headers := header_rows(table, layout)):
+            headings = "".join(separator + name for name in [PREDICTED] * len(cells) + [*facts])
+            edits.append((_row_ends(table, headers, width), Strings.of([headings] * len(headers))))
+    if remarks:
+        places, newline = sentence_starts(table, rows[offsets[:-1]])
+        edits.append((places, concat(*comments(remarks, newline))))
+    return spliced(*edits) if edits else table.chunk.data
+
+
+def _facts(
+    prediction: Prediction, offsets: np.ndarray, dialect: Dialect, separator: str
+) -> tuple[dict[str, Strings], dict[str, Strings]]:
+    """What goes in cells, and what in comments. A spreadsheet has one cell a fact, and no comments."""
+    remarks = sentence_facts(prediction, offsets)
+    if not dialect.header and not dialect.quoting:
+        names = [_as_cell(name, dialect) for name in prediction.names]
+        return token_facts(prediction, names, separator, "/"), remarks
+    names = [re.sub(f'["{separator}]', "_", name) for name in prediction.names]
+    facts = token_facts(prediction, names, "|" if separator == " " else " ", "/")
+    if not dialect.quoting:
+        return facts, remarks
+    sentences = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    for name, values in remarks.items():
+        facts[f"sentence_{name}"] = replaced(values, {separator.encode(): b"_"}).take(sentences)
+    return facts, {}

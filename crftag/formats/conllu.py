@@ -7,20 +7,33 @@ import numpy as np
 
 from crftag.corpus import WORD, Batch
 from crftag.errors import UsageError
-from crftag.formats.cells import blank, emptied, mapped, pick, side_by_side
-from crftag.formats.conll import check_widths, marked
+from crftag.formats.cells import (
+    blank,
+    emptied,
+    integers,
+    listed,
+    mapped,
+    pick,
+    replaced,
+    side_by_side,
+    spliced,
+)
+from crftag.formats.conll import BREAKS, check_widths, marked, sentence_starts
+from crftag.formats.facts import Target, comments, sentence_facts, spelt, token_facts
 from crftag.formats.layout import LABEL, Layout
 from crftag.formats.options import SKIPPED, Reading
 from crftag.formats.passage import Expectation, Passage, Plan
 from crftag.formats.source import Boundary, Chunk
 from crftag.formats.table import Table, at_blank_lines, sentence_offsets
 from crftag.formats.tags import UPOS
-from crftag.strings import Strings
+from crftag.prediction import Prediction
+from crftag.strings import Strings, concat, interleave, ranges
 
 FIELDS = ("id", WORD, "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 MISC = FIELDS.index("misc")
 ENTITY = "ner"  # a column of ours: the value of NER= in MISC
 COLUMNS = (*FIELDS, ENTITY)
+SPACING = ("_", "SpaceAfter=No")
 JOINER = "|"  # between the parts of upos+feats
 WORD_ID, EMPTY_NODE, BAD_ID = 0, -1, -2  # and for a range, its number of words
 
@@ -126,3 +139,87 @@ def read(chunk: Chunk, plan: Plan) -> Passage:
         multiword_sizes=sizes,
     )
     return Passage(batch, table, rows)
+
+
+def _label_cells(prediction: Prediction, into: tuple[str, ...]) -> dict[str, Strings]:
+    """What goes in each field."""
+    parts = [[*name.split(JOINER, len(into) - 1), "_"] for name in prediction.names]
+    return {
+        field: spelt([each[at] for each in parts], prediction.labels, "_") for at, field in enumerate(into)
+    }
+
+
+def _misc(old: Strings, prediction: Prediction, entities: Strings | None) -> Strings:
+    """MISC, with the entity and the probabilities in place of any that it had."""
+    names = [name.replace("|", "+") for name in prediction.names]
+    items = {name.capitalize(): cells for name, cells in token_facts(prediction, names, ",", ":").items()}
+    items = {"NER": entities, **items} if entities else items
+    if not items:
+        return old
+
+    def others(misc: str) -> str:
+        return "".join(
+            f"{item}|" for item in misc.split("|") if item.partition("=")[0] not in ("_", "", *items)
+        )
+
+    parts = [part for key, cells in items.items() for part in (f"|{key}=", cells)]
+    return concat(mapped(old, others), f"{next(iter(items))}=", *parts[1:])
+
+
+def rewrite(passage: Passage, prediction: Prediction, target: Target) -> bytes:
+    """The same bytes, but for the labels' fields."""
+    table, rows, offsets = passage.table, passage.rows, passage.batch.offsets
+    cells = _label_cells(prediction, target.into)
+    entities = cells.pop(ENTITY, None)
+    edits = [(table.written(rows, FIELDS.index(field)), labels) for field, labels in cells.items()]
+    old = table.written(rows, MISC)
+    if (misc := _misc(old, prediction, entities)) is not old:
+        edits.append((old, misc))
+    if remarks := sentence_facts(prediction, offsets):
+        # A sentence's comments come before all its nodes, and the first may be a range.
+        above = np.append(-1, np.flatnonzero((table.widths == 0) | (table.initials == ord("#"))))
+        places, newline = sentence_starts(table, above[np.searchsorted(above, rows[offsets[:-1]]) - 1] + 1)
+        edits.append((places, concat(*comments(remarks, newline))))
+    return spliced(*edits)
+
+
+def _spacing(passage: Passage) -> np.ndarray:
+    """1 where no space follows a token in its sentence, else 0."""
+    is_glued = np.zeros(passage.batch.token_count + 1, np.int64)
+    if surfaces := passage.surfaces:
+        is_glued[1:-1] = surfaces.ends[:-1] >= surfaces.starts[1:]
+        is_glued[passage.batch.offsets] = 0
+    return is_glued[1:]
+
+
+def _range_lines(batch: Batch, numbers: np.ndarray, is_glued: np.ndarray) -> Strings:
+    """The line before each multiword token's first word. It takes over its words' `is_glued`."""
+    if batch.multiwords is None or batch.multiword_sizes is None:
+        return blank(batch.token_count)
+    firsts = np.flatnonzero(batch.multiword_sizes)
+    stops = firsts + batch.multiword_sizes[firsts]
+    misc = spelt(SPACING, is_glued[stops - 1], "", "\t_" * 7 + "\t", "\n")
+    ids = integers(numbers[firsts]), "-", integers(numbers[stops - 1])
+    is_glued[ranges(firsts, stops)] = 0
+    return pick(blank(batch.token_count), firsts, concat(*ids, "\t", batch.multiwords.take(firsts), misc))
+
+
+def write(passage: Passage, prediction: Prediction, target: Target) -> bytes:
+    batch, is_glued = passage.batch, _spacing(passage)
+    sizes = np.diff(batch.offsets)
+    numbers = np.arange(1, batch.token_count + 1) - np.repeat(batch.offsets[:-1], sizes)
+    range_lines = _range_lines(batch, numbers, is_glued)
+    fields = {name: replaced(cells, BREAKS) for name, cells in batch.columns.items() if name in FIELDS}
+    fields |= _label_cells(prediction, target.into)
+    fields["misc"] = _misc(spelt(SPACING, is_glued, ""), prediction, fields.get(ENTITY))
+    row: list[Strings | str] = [range_lines, integers(numbers)]
+    gap = ""
+    for name in FIELDS[1:]:
+        if name in fields:
+            row, gap = [*row, gap + "\t", fields[name]], ""
+        else:
+            gap += "\t_"
+    sentences = interleave(*row, "\n").grouped(batch.offsets * (len(row) + 1))
+    texts = batch.texts if passage.surfaces and batch.texts else listed(batch.offsets, " ", fields[WORD])
+    remarks = comments({"text": replaced(texts, BREAKS)} | sentence_facts(prediction, batch.offsets))
+    return interleave(*(part.take(sizes > 0) for part in (*remarks, sentences)), "\n").joined().tobytes()

@@ -51,4 +51,7 @@ def read(chunk: Chunk, plan: Plan) -> Passage:
         )
     attributes = Attributes(names, ids, values.astype(np.float32)[ids], offsets)
     labels = table.column(rows, 0) if plan.label_columns else None
-    return Passage(Batch({}, sentence_offsets(rows, table.blank_rows()), labels, attributes), table, rows)
+    columns = {name: table.column(rows, 0) for name in plan.columns}  # only ever the given labels
+    return Passage(
+        Batch(columns, sentence_offsets(rows, table.blank_rows()), labels, attributes), table, rows
+    )

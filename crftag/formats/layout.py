@@ -54,6 +54,8 @@ class Layout(NamedTuple):
             return name
         if name == LABEL and len(self.label_columns) == 1:
             return self.label_columns[0]
+        if self.format == "jsonl":  # any field may be a column
+            return name
         if name in numbers:
             return numbers[name]
         raise UsageError(

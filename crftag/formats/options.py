@@ -41,4 +41,5 @@ class Writing(NamedTuple):
     output_format: str | None = None  # by default, the one that suits the input
     into: str | None = None  # the column that the labels replace
     terminal: bool = False
+    for_reading: bool = False  # show tagged text as sentences, not rows
     colour: bool = False

@@ -11,7 +11,7 @@ from crftag import limits
 from crftag.corpus import WORD, Batch, merge
 from crftag.errors import DataError, UsageError
 from crftag.files import FilePath
-from crftag.formats.cells import emptied
+from crftag.formats.cells import emptied, label_ids
 from crftag.formats.detection import TEXT_FORMATS, describe, detect_format, detect_layout, sample_of
 from crftag.formats.layout import PREDICTED, Layout
 from crftag.formats.options import Reading
@@ -27,7 +27,7 @@ Keep = Callable[[Layout], Iterable[str]]
 
 
 def format_module(name: str) -> Any:
-    """Each has `boundary` and `read`, and if it is written, `write` or `rewrite`."""
+    """Each has the functions `boundary` and `read`."""
     if name not in FORMATS:
         raise UsageError(f"{name}: no such input format; there are auto, {', '.join(FORMATS)}")
     return import_module(f"crftag.formats.{'text' if name in TEXT_FORMATS else name}")
@@ -42,7 +42,17 @@ class Reader:
         self.boundary = self._format.boundary(plan.layout)
 
     def chunks(self) -> Iterator[Chunk | None]:
-        return self.source.chunks(self.boundary)
+        return self.source.chunks(self.boundary, counts_characters=self.layout.format == "paragraphs")
+
+    def halve(self, chunk: Chunk) -> tuple[Chunk, Chunk] | None:
+        """Two chunks of whole sentences, unless there is only one. A header stands apart."""
+        data = chunk.data
+        if chunk.first_line <= self.layout.dialect.preamble and 0 < data.find(b"\n") < len(data) - 1:
+            return chunk.split(data.find(b"\n") + 1)
+        for end in len(data) // 2, len(data) - 1:
+            if cut := self.boundary(data[: data.rfind(b"\n", 0, end) + 1]):
+                return chunk.split(cut)
+        return None
 
     def passages(self) -> Iterator[Passage]:
         """At least one, however empty the input."""
@@ -193,13 +203,6 @@ def _compacted(batch: Batch) -> Batch:
     return batch._replace(
         columns={name: column.compact() for name, column in batch.columns.items()}, **fields
     )
-
-
-def label_ids(labels: Strings) -> tuple[list[str], np.ndarray]:
-    """The labels' names, and each one's index among them: -1 for an unknown label."""
-    distinct, ids = labels.distinct()
-    known = distinct.lengths > 0
-    return distinct.take(known).tolist(), np.where(known, np.cumsum(known) - 1, -1).astype(np.int32)[ids]
 
 
 def scheme_of(batch: Batch) -> str | None:

@@ -32,6 +32,7 @@ class Chunk(NamedTuple):
     data: bytes
     name: str = ""
     first_line: int = 1
+    first_character: int = 0  # in code points from the start of the input, where they are counted
 
     def error(self, row: int, message: str) -> DataError:
         return DataError(f"{self.name}:{self.first_line + row}: {message}")
@@ -47,8 +48,14 @@ class Chunk(NamedTuple):
             raise self.error(row, f"not valid {encoding.upper()}\n{advice}") from None
 
     def split(self, at: int) -> tuple["Chunk", "Chunk"]:
-        line = self.first_line + self.data.count(b"\n", 0, at)
-        return self._replace(data=self.data[:at]), Chunk(self.data[at:], self.name, line)
+        head = self._replace(data=self.data[:at])
+        return head, head.following(True)._replace(data=self.data[at:])
+
+    def following(self, counts_characters: bool) -> "Chunk":
+        """An empty chunk at this one's end."""
+        characters = len(self.data.decode(errors="replace")) if counts_characters else 0
+        lines = count_bytes(self.data, ord("\n"))
+        return Chunk(b"", self.name, self.first_line + lines, self.first_character + characters)
 
 
 _TOO_LONG = f"the line is longer than {limits.LINE_BYTES >> 20} MB\nPut each sentence on a line of its own."
@@ -85,9 +92,9 @@ class Source:
         start = b"".join(self._ahead)
         return start[: start.find(b"\n", size - 1) + 1 or None]
 
-    def chunks(self, boundary: Boundary) -> Iterator[Chunk | None]:
+    def chunks(self, boundary: Boundary, counts_characters: bool = False) -> Iterator[Chunk | None]:
         """Chunks of about `size` bytes, and None wherever the input makes us wait."""
-        line, ended, unended, unended_lines = 1, bytearray(), bytearray(), 0
+        place, ended, unended, unended_lines = Chunk(b"", self.name), bytearray(), bytearray(), 0
         for block in chain(self._ahead, [PAUSE], self._blocks):
             # Nothing need follow a dropped line before it is reported.
             if cut := len(block) if block is LONG_LINE else boundary(block):
@@ -98,15 +105,15 @@ class Source:
             unended_lines += block.count(b"\n", cut)
             overlong = unended_lines > 2 * limits.SENTENCE_TOKENS or len(unended) > 2 * limits.LINE_BYTES
             if ended and (not block or block is LONG_LINE or overlong or 2 * len(ended) >= self.size):
-                chunk = Chunk(bytes(ended), self.name, line)
-                line, ended = line + count_bytes(chunk.data, ord("\n")), bytearray()
+                chunk = place._replace(data=bytes(ended))
+                place, ended = chunk.following(counts_characters), bytearray()
                 yield chunk
             if overlong:
-                raise DataError(f"{self.name}:{line}: {SENTENCE_TOO_LONG}")
+                raise place.error(0, SENTENCE_TOO_LONG)
             if not block or block is LONG_LINE:
                 yield None
         if ended or unended:
-            yield Chunk(bytes(ended + unended), self.name, line)
+            yield place._replace(data=bytes(ended + unended))
 
 
 SENTENCE_TOO_LONG = (

@@ -59,6 +59,10 @@ class Table:
             rows = rows[(at < self.lines.ends[rows]) & (self.buffer.take(at, mode="clip") == byte)]
         return rows
 
+    def rows_of(self, offsets: np.ndarray) -> np.ndarray:
+        """Each token's row, where each row is a sentence."""
+        return np.repeat(np.arange(len(self.widths)), np.diff(offsets))
+
     def blank_rows(self) -> np.ndarray:
         return np.flatnonzero(self.widths == 0)
 

@@ -1,0 +1,18 @@
+"""The output options that `tag` and `convert` share."""
+
+from crftag.cli.common import OUTPUT_FORMATS, choice, option, stacked
+
+FORMATS = [*OUTPUT_FORMATS, "doccano", "prodigy"]
+
+writing_options = stacked(
+    option(
+        "-f",
+        "--output-format",
+        type=choice(FORMATS),
+        metavar="FORMAT",
+        show_default="the input's; conll for text",
+        help=f"One of {', '.join(FORMATS)}.",
+    ),
+    option("-o", "--output", metavar="FILE", default="-", show_default="stdout", help="The file to write."),
+    option("--into", metavar="COLUMN", help="Write the labels over this column: a name, or a number from 1."),
+)

@@ -1,0 +1,115 @@
+"""Tagging many files into a folder, so that a rerun does only what is left to do."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from hashlib import file_digest, sha256
+from typing import NamedTuple
+
+from crftag import __version__
+from crftag.errors import DataError, ModelError, OutputError, UsageError
+from crftag.files import check_output, write_whole
+from crftag.model import Model, load
+from crftag.tagging import Tagging, tag_files
+
+RECEIPTS = ".crftag"  # a folder beside the outputs, with what each was made from
+WARNINGS_KEPT = 1_000
+
+
+class Task(NamedTuple):
+    """One file's work. It can be sent to any process that sees the same files."""
+
+    source: str
+    output: str
+    model_path: str
+    model_digest: str
+    tagging: Tagging
+    threads: int | None
+
+
+class Report(NamedTuple):
+    notes: list[str]
+    warnings: list[str]
+    skipped: int = 0  # sentences
+    failed: bool = False
+
+
+def _digest(path: str) -> str:
+    """Empty for a file that can't be read."""
+    with suppress(OSError), open(path, "rb") as stream:
+        return file_digest(stream, "sha256").hexdigest()
+    return ""
+
+
+def plan_tasks(
+    paths: Sequence[str], folder: str, model_path: str, tagging: Tagging, threads: int | None
+) -> list[Task]:
+    """Each output has its input's name. Whatever would be refused is refused before any work."""
+    _model(model_path, model_digest := _digest(model_path))
+    sources: dict[str, str] = {}
+    for path in paths:
+        name = os.path.basename(path)
+        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)) or name == RECEIPTS:
+            raise UsageError(f"{path}: --out-dir takes regular files\nName each file, or use -o.")
+        if name.casefold() in sources:
+            raise UsageError(
+                f"{sources[name.casefold()]} and {path} would both be written to {os.path.join(folder, name)}\n"
+                "Rename one, or tag them into different folders."
+            )
+        sources[name.casefold()] = path
+    if os.path.isdir(folder):
+        by_target = {os.path.realpath(path): path for path in (*paths, model_path)}
+        for path in paths:
+            output = os.path.join(folder, os.path.basename(path))
+            check_output(output, [path, by_target.get(os.path.realpath(output))])
+    try:
+        os.makedirs(os.path.join(folder, RECEIPTS), exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{folder}: can't be written: {error.strerror}") from None
+    return [
+        Task(path, os.path.join(folder, os.path.basename(path)), model_path, model_digest, tagging, threads)
+        for path in paths
+    ]
+
+
+@lru_cache(maxsize=1)
+def _model(path: str, digest: str) -> Model:
+    model = load(path)
+    if _digest(path) != digest:
+        raise ModelError(f"{path}: changed during the run\nRun the command again.")
+    return model
+
+
+def run_task(task: Task) -> Report:
+    """Tag one file, unless its output was made from the same input, model and options, and is intact."""
+    folder, name = os.path.split(task.output)
+    receipt = os.path.join(folder, RECEIPTS, f"{sha256(os.fsencode(name)).hexdigest()[:32]}.done")
+    recipe = repr((__version__, _digest(task.source), task.model_digest, task.tagging))
+
+    def proof() -> bytes:
+        return f"{sha256(recipe.encode()).hexdigest()} {_digest(task.output)}\n".encode()
+
+    with suppress(OSError), open(receipt, "rb") as stream:
+        if stream.read() == proof():
+            return Report([f"{task.output}: up to date"], [])
+    report = Report([], [])
+
+    def warn(message: str) -> None:
+        if len(report.warnings) < WARNINGS_KEPT:
+            report.warnings.append(message)
+
+    model = _model(task.model_path, task.model_digest)
+    try:
+        skipped = tag_files(
+            model, [task.source], task.output, task.tagging, task.threads, report.notes.append, warn
+        )
+    except DataError as error:
+        if not task.tagging.skip_errors:
+            raise
+        return Report(
+            report.notes, [*report.warnings, f"{str(error).splitlines()[0]}; file skipped"], failed=True
+        )
+    with write_whole(receipt) as written:
+        written.write(proof())
+    return report._replace(skipped=skipped)

@@ -1,0 +1,170 @@
+"""Reading JSONL: an object a line, with tokens and labels, or with text and character spans."""
+
+from collections import Counter
+from itertools import chain as chained
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crftag.corpus import WORD, Batch
+from crftag.formats.cells import mapped, pick
+from crftag.formats.facts import spelt
+from crftag.formats.layout import LABEL, Layout
+from crftag.formats.options import SKIPPED, Reading
+from crftag.formats.passage import Expectation, Passage, Plan
+from crftag.formats.records import TOKEN_KEYS, Record, Span, as_record, is_refused, parse_object
+from crftag.formats.source import Boundary, Chunk
+from crftag.formats.table import WHOLE_LINES, Table
+from crftag.schemes import Spans, write_spans
+from crftag.strings import Strings, chain, character_starts, offsets_of, ranges
+
+ADVICE = 'Each line is one object, with "tokens" and "labels" or with "text" and "spans".'
+
+
+def boundary(layout: Layout) -> Boundary:
+    return len
+
+
+def jsonl_layout(reading: Reading, model: Expectation | None) -> Layout:
+    """A column is a field with a value for each token."""
+    trained = model.layout if model and model.layout and model.layout.format == "jsonl" else None
+    label = reading.label.lower() if reading.label else trained.label_columns[0] if trained else LABEL
+    named = dict.fromkeys([*reading.column_names, *(model.columns if model else ())])
+    features = tuple(name for name in named if name not in (WORD, LABEL, SKIPPED, label, *TOKEN_KEYS))
+    return Layout("jsonl", tuple(dict.fromkeys([WORD, *features, label])), (label,), features)
+
+
+class Entry(NamedTuple):
+    row: int
+    content: dict[str, Any]  # empty for a blank line
+    record: Record
+    columns: dict[str, list[str]]
+    labels: list[str] | None = None
+    spans: list[Span] | None = None
+
+
+def _entry(row: int, content: dict[str, Any], record: Record, plan: Plan, counts: Counter[str]) -> Entry:
+    entry = Entry(row, content, record, {name: record.values(name) for name in plan.columns if name != WORD})
+    for wanted in plan.label_columns:
+        if key := record.label_key(wanted):
+            return entry._replace(labels=record.values(key))
+        key = record.span_key(wanted)
+        if key or (content and (record.words is None or "answer" in record.fields)):
+            entry = entry._replace(spans=record.spans(key, counts))
+        counts["records with no span" if entry.spans == [] else "records with no labels"] += bool(
+            record.text and not entry.spans
+        )
+    return entry
+
+
+def _entries(table: Table, plan: Plan, counts: Counter[str]) -> list[Entry]:
+    entries = []
+    for row, line in enumerate(table.lines.tolist()):
+        try:
+            content = parse_object(line) if line.strip() else {}
+            if plan.label_columns and is_refused(content):
+                counts[
+                    "rejected records skipped"
+                    if content["answer"].lower() == "reject"
+                    else "ignored records skipped"
+                ] += 1
+            else:
+                entries.append(
+                    _entry(row, content, as_record(content if line.strip() else {"tokens": []}), plan, counts)
+                )
+        except ValueError as error:
+            raise table.chunk.error(row, f"{error}\n{ADVICE}") from None
+    return entries
+
+
+class Texts(NamedTuple):
+    """The records' texts, end to end."""
+
+    strings: Strings
+    characters: np.ndarray  # each code point's byte offset
+    offsets: np.ndarray  # [S + 1], in code points
+
+    def bytes_at(self, positions: list[int], counts: list[int]) -> np.ndarray:
+        """Byte offsets for counts[s] positions in each text s."""
+        sentences = np.repeat(np.arange(len(counts)), counts)
+        absolute = np.array(positions, np.int64) + self.offsets[sentences]
+        return self.characters[np.minimum(absolute, self.offsets[sentences + 1])]
+
+
+def _tokens(records: list[Record], texts: Texts, plan: Plan) -> tuple[Strings, Strings, np.ndarray]:
+    """The words, their ranges in the texts, and each one's sentence."""
+    counts = [len(record.starts) for record in records]
+    words = [*chained.from_iterable(record.words or () for record in records)]
+    starts = [*chained.from_iterable(record.starts for record in records)]
+    ends = np.array(starts, np.int64) + np.fromiter(map(len, words), np.int64, len(words))
+    forms, surfaces = (
+        Strings.of(words),
+        Strings(texts.strings.buffer, texts.bytes_at(starts, counts), texts.bytes_at(ends, counts)),
+    )
+    sentences = np.repeat(np.arange(len(records)), counts)
+    raw = np.flatnonzero([record.words is None for record in records])
+    if not len(raw):
+        return forms, surfaces, sentences
+    tokens = plan.tokenizer.split(texts.strings.take(raw))
+    sentences = np.append(sentences, np.repeat(raw, np.diff(tokens.offsets)))
+    order = np.argsort(sentences, kind="stable")
+    surfaces = chain([surfaces, surfaces._replace(starts=tokens.starts, ends=tokens.ends)])
+    return chain([forms, tokens.words]).take(order), surfaces.take(order), sentences[order]
+
+
+def _cut(words: Strings, surfaces: Strings, edges: np.ndarray) -> tuple[Strings, Strings, np.ndarray]:
+    """Split the tokens that the sorted `edges` fall inside. Also gives each new token's old index."""
+    owners = np.searchsorted(surfaces.starts, edges) - 1
+    inside = (edges < np.append(surfaces.ends, 0)[owners]) & (np.diff(edges, prepend=-1) > 0)
+    edges, owners = edges[inside], owners[inside]
+    pieces = np.bincount(owners, minlength=words.size) + 1
+    origins = np.repeat(np.arange(words.size), pieces)
+    surfaces, lefts = surfaces.take(origins), owners + np.arange(len(edges))
+    surfaces.ends[lefts] = surfaces.starts[lefts + 1] = edges
+    changed = np.flatnonzero(pieces[origins] > 1)
+    return pick(words.take(origins), changed, mapped(surfaces.take(changed), str.strip)), surfaces, origins
+
+
+def _span_labels(
+    starts: np.ndarray, ends: np.ndarray, kinds: list[str], surfaces: Strings, offsets: np.ndarray
+) -> Strings:
+    firsts, stops = np.searchsorted(surfaces.starts, starts), np.searchsorted(surfaces.starts, ends)
+    names, types = Strings.of(kinds).distinct()
+    spans = Spans(firsts, stops, types, names.tolist()).take(firsts < stops)
+    return spelt(*write_spans(spans, offsets, "iob2"), "")
+
+
+def read(chunk: Chunk, plan: Plan) -> Passage:
+    table, counts = Table(chunk, WHOLE_LINES), Counter[str]()
+    entries = _entries(table, plan, counts)
+    records = [entry.record for entry in entries]
+    strings = Strings.of([record.text for record in records])
+    texts = Texts(strings, character_starts(strings.buffer), offsets_of([len(each.text) for each in records]))
+    words, surfaces, sentences = _tokens(records, texts, plan)
+    spans = [span for entry in entries for span in entry.spans or ()]
+    span_counts = [len(entry.spans or ()) for entry in entries]
+    starts, ends = (texts.bytes_at([span[side] for span in spans], span_counts) for side in (0, 1))
+    words, surfaces, origins = _cut(words, surfaces, np.stack([starts, ends], axis=1).ravel())
+    counts["tokens split at span edges"] = int(np.count_nonzero(np.bincount(origins) > 1))
+    sentences = sentences[origins]
+    offsets = np.searchsorted(sentences, np.arange(len(entries) + 1))
+    columns = {
+        name: words
+        if name == WORD
+        else Strings.of([v for entry in entries for v in entry.columns[name]]).take(origins)
+        for name in plan.columns
+    }
+    labels = None
+    if plan.label_columns:
+        labels = _span_labels(starts, ends, [kind for _, _, kind in spans], surfaces, offsets)
+        rest = np.flatnonzero([entry.spans is None for entry in entries])
+        given = [
+            v
+            for entry in entries
+            if entry.spans is None
+            for v in entry.labels or [""] * len(entry.record.starts)
+        ]
+        labels = pick(labels, ranges(offsets[rest], offsets[rest + 1]), Strings.of(given))
+    rows = np.array([entry.row for entry in entries], np.int64)[sentences]
+    batch = Batch(columns, offsets, labels, texts=strings)
+    return Passage(batch, table, rows, surfaces, [entry.content for entry in entries], counts)

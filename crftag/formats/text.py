@@ -1,0 +1,37 @@
+"""Plain text: a sentence a line (`text`, or `tokens` if only spaces split it), or running `paragraphs`."""
+
+import numpy as np
+
+from crftag.corpus import WORD, Batch
+from crftag.formats.layout import Layout
+from crftag.formats.passage import Passage, Plan
+from crftag.formats.source import Boundary, Chunk
+from crftag.formats.table import WHOLE_LINES, Table, at_blank_lines, sentence_offsets
+
+
+def boundary(layout: Layout) -> Boundary:
+    return at_blank_lines() if layout.format == "paragraphs" else len
+
+
+def read(chunk: Chunk, plan: Plan) -> Passage:
+    if plan.layout.format == "tokens":
+        table = Table(chunk, " ")
+        batch = Batch({WORD: table.cells}, table.firsts, texts=table.lines)
+        return Passage(batch, table, table.rows_of(table.firsts), table.cells)
+    table, tokenizer = Table(chunk, WHOLE_LINES), plan.tokenizer
+    texts, is_running = table.lines, plan.layout.format == "paragraphs"
+    if is_running:
+        filled = np.flatnonzero(table.widths)
+        bounds = sentence_offsets(filled, table.blank_rows())
+        starts, ends = texts.starts[filled[bounds[:-1]]], texts.ends[filled[bounds[1:] - 1]]
+        texts, _ = tokenizer.sentences(texts._replace(starts=starts, ends=ends))
+    tokens = tokenizer.split(texts)
+    batch = Batch(
+        {WORD: tokens.words},
+        tokens.offsets,
+        texts=texts,
+        multiwords=tokens.multiwords,
+        multiword_sizes=tokens.multiword_sizes,
+    )
+    rows = np.searchsorted(table.lines.ends, tokens.starts) if is_running else table.rows_of(tokens.offsets)
+    return Passage(batch, table, rows, texts._replace(starts=tokens.starts, ends=tokens.ends))

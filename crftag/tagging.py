@@ -1,0 +1,148 @@
+"""Tagging as a stream: chunks are read, tagged and written on several threads, in order, in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from crftag.errors import DataError
+from crftag.files import FilePath, write_whole
+from crftag.formats.cells import emptied
+from crftag.formats.detection import describe
+from crftag.formats.facts import UNKNOWN, Target
+from crftag.formats.options import Reading, Writing
+from crftag.formats.reader import Note, open_reader
+from crftag.formats.source import CHUNK_BYTES, Chunk, Source
+from crftag.formats.writer import JSON_FORMATS, Sink, Writer, destination, output_format
+from crftag.parallel import thread_count
+from crftag.prediction import Decoding
+
+if TYPE_CHECKING:
+    from crftag.model import Model
+
+SMALL_CHUNK_BYTES = 1 << 14  # not worth handing to a thread
+
+
+class Tagging(NamedTuple):
+    """All that decides the output, besides the model and the input."""
+
+    reading: Reading = Reading()
+    writing: Writing = Writing()
+    decoding: Decoding = Decoding()
+    given: str | None = None  # the column of labels that are known
+    skip_errors: bool = False
+
+
+class Tagged(NamedTuple):
+    output: bytes
+    errors: list[DataError]
+
+
+class FileTagger:
+    """Tags one input's chunks. Any thread may call `tag`."""
+
+    def __init__(self, model: "Model", path: FilePath, tagging: Tagging) -> None:
+        reading, writing, decoding = tagging[:3]
+        self.model, self.skip_errors = model, tagging.skip_errors
+        # Marginals and n-best lists make the output of a chunk many times its size.
+        growth = 1 + (decoding.marginals * len(model.labels) + 2 * decoding.nbest) // 16
+        source = Source(path, reading.codec, max(CHUNK_BYTES // growth, 1 << 10))
+        keeps_gold = writing.output_format == "jsonl"
+        self.reader = open_reader(source, reading, "optional" if keeps_gold else "ignored", model)
+        layout, plan = self.reader.layout, self.reader.plan
+        if layout.format == "jsonl":  # its annotations are copied, and must not move the tokens' edges
+            plan = plan._replace(gold="ignored")
+        self.given = tagging.given and layout.find(tagging.given, "--given")
+        self.reader.plan = plan._replace(columns=(*plan.columns, self.given)) if self.given else plan
+        self.free_marks = [reading.unknown_label, None if UNKNOWN in model.labels else UNKNOWN]
+        format_name = output_format(layout, writing)
+        into = destination(layout, format_name, writing.into, model.layout, model.labels)
+        target = Target(layout, into, scheme=decoding.scheme or model.scheme, colour=writing.colour)
+        self.writer = Writer(format_name, target)
+        shows_spans = format_name in (*JSON_FORMATS, "terminal") or decoding.confidence
+        self.decoding = decoding._replace(spans=shows_spans)
+
+    def _tag_sound(self, chunk: Chunk) -> bytes:
+        passage = self.reader.read(chunk)
+        batch = passage.batch
+        given = emptied(batch.columns[self.given], self.free_marks) if self.given else None
+        features = batch._replace(
+            columns={name: batch.columns[name] for name in self.model.columns}, labels=None
+        )
+        prediction = self.model.predict(features, self.decoding, given)
+        return self.writer.write(passage._replace(batch=features._replace(labels=batch.labels)), prediction)
+
+    def tag(self, chunk: Chunk) -> Tagged:
+        """A chunk with a fault is halved until the sentence is found, so the sound ones are not lost."""
+        try:
+            return Tagged(self._tag_sound(chunk), [])
+        except DataError as error:
+            fault = error.with_traceback(None)
+        if not (halves := self.reader.halve(chunk)):
+            return Tagged(self.writer.placeholder(chunk, fault) if self.skip_errors else b"", [fault])
+        first = self.tag(halves[0])
+        if first.errors and not self.skip_errors:
+            return first
+        second = self.tag(halves[1])
+        return Tagged(first.output + second.output, first.errors + second.errors)
+
+
+def _in_order(
+    tag: Callable[[Chunk], Tagged], chunks: Iterator[Chunk | None], threads: int
+) -> Iterator[Tagged]:
+    """Where the input makes us wait (None), all that was read is answered first."""
+    pending: deque[Any] = deque()
+
+    def finished(leaving: int) -> Iterator[Tagged]:
+        while len(pending) > leaving:
+            yield pending.popleft().result()
+
+    with ExitStack() as cleanup:
+        pool = None
+        try:
+            for chunk in chunks:
+                if chunk is None:
+                    yield from finished(0)
+                elif not pending and (threads == 1 or len(chunk.data) < SMALL_CHUNK_BYTES):
+                    yield tag(chunk)
+                else:
+                    if pool is None:
+                        from concurrent.futures import ThreadPoolExecutor
+
+                        pool = ThreadPoolExecutor(threads)
+                        cleanup.callback(pool.shutdown, cancel_futures=True)
+                    pending.append(pool.submit(tag, chunk))
+                    yield from finished(2 * threads)
+        except DataError:
+            yield from finished(0)
+            raise
+        yield from finished(0)
+
+
+def tag_files(
+    model: "Model",
+    paths: Sequence[FilePath],
+    output: FilePath,
+    tagging: Tagging,
+    threads: int | None,
+    note: Note,
+    warn: Note,
+) -> int:
+    """Tag the inputs into one output, and return how many sentences were skipped."""
+    skipped = 0
+    with write_whole(output) as stream:
+        sink = Sink(stream, tagging.reading.codec, tagging.writing.terminal)
+        for path in paths:
+            tagger = FileTagger(model, path, tagging)
+            reader = tagger.reader
+            if tagging.reading.input_format == "auto" or reader.layout.format == "conll":
+                note(f"{reader.source.name}: {describe(reader.layout)}")
+            sink.begin(tagger.writer.format)
+            for tagged in _in_order(tagger.tag, reader.chunks(), thread_count(threads)):
+                sink.write(tagged.output)
+                for error in tagged.errors:
+                    if not tagging.skip_errors:
+                        raise error
+                    warn(f"{str(error).splitlines()[0]}; skipped")
+                skipped += len(tagged.errors)
+    return skipped
