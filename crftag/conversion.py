@@ -9,9 +9,8 @@ from crftag.corpus import WORD
 from crftag.errors import DataError
 from crftag.files import FilePath, write_whole
 from crftag.formats.cells import blank, label_ids
-from crftag.formats.detection import TEXT_FORMATS, describe
 from crftag.formats.facts import UNKNOWN, Target
-from crftag.formats.layout import Layout
+from crftag.formats.layout import TEXT_FORMATS, Layout
 from crftag.formats.options import Reading, Writing
 from crftag.formats.passage import Passage
 from crftag.formats.reader import Note, open_reader, report_counts
@@ -26,8 +25,7 @@ def _columns_to_keep(layout: Layout) -> list[str]:
     """A column file's all, but for those that only number its rows."""
     if layout.format != "conll":
         return [*layout.feature_columns]
-    counters = (layout.dialect.index, *layout.dialect.sentence_ids)
-    return [name for at, name in enumerate(layout.columns) if at not in counters]
+    return [name for name in layout.columns if name not in layout.counters]
 
 
 def _labels(passage: Passage) -> Strings:
@@ -74,7 +72,7 @@ def _convert(
     names, ids = label_ids(chain([_labels(passage).compact() for passage in passages]))
     sizes = np.concatenate([np.diff(passage.batch.offsets) for passage in passages])
     found = detect_scheme(names, ids, offsets_of(sizes))
-    note(f"{source.name}: {describe(layout, found or '')}")
+    note(f"{source.name}: {layout.describe(found)}")
     if scheme and not found:
         raise DataError(f"{source.name}: the labels mark no spans, so have no scheme to change")
     format_name = output_format(layout, writing)

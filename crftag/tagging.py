@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from crftag.errors import DataError
 from crftag.files import FilePath, write_whole
 from crftag.formats.cells import emptied
-from crftag.formats.detection import describe
 from crftag.formats.facts import UNKNOWN, Target
 from crftag.formats.options import Reading, Writing
 from crftag.formats.reader import Note, open_reader
@@ -136,7 +135,7 @@ def tag_files(
             tagger = FileTagger(model, path, tagging)
             reader = tagger.reader
             if tagging.reading.input_format == "auto" or reader.layout.format == "conll":
-                note(f"{reader.source.name}: {describe(reader.layout)}")
+                note(f"{reader.source.name}: {reader.layout.describe()}")
             sink.begin(tagger.writer.format)
             for tagged in _in_order(tagger.tag, reader.chunks(), thread_count(threads)):
                 sink.write(tagged.output)

@@ -11,12 +11,11 @@ from crftag.formats.facts import Target, comments, each_after, sentence_facts, s
 from crftag.formats.layout import PREDICTED, SEPARATOR_NAMES, Dialect, Layout
 from crftag.formats.passage import Passage, Plan
 from crftag.formats.source import Boundary, Chunk
-from crftag.formats.table import Table, at_blank_lines, sentence_offsets
+from crftag.formats.table import DOCUMENT_MARK, Table, at_blank_lines, sentence_offsets
 from crftag.prediction import Prediction
 from crftag.strings import Strings, concat, interleave
 
 BREAKS = dict.fromkeys((b"\t", b"\r\n", b"\n", b"\r"), b" ")  # in a cell, they would break its row
-DOCUMENT_MARK = b"-DOCSTART-"
 
 
 def boundary(layout: Layout) -> Boundary:
@@ -51,25 +50,16 @@ def _comments(table: Table, layout: Layout) -> np.ndarray:
     rows = table.starting(b"#")
     if layout.dialect.hashes_are_comments or not len(rows):
         return rows
-    lines, widths = table.lines.take(rows), table.widths[rows]
+    lines, widths, width = table.lines.take(rows), table.widths[rows], len(layout.columns)
     is_spaced = (table.buffer.take(lines.starts + 1, mode="clip") == ord(" ")) & (lines.lengths > 2)
-    is_token = table.fits(rows, len(layout.columns))
-    if len(layout.columns) == 1:
-        return rows[is_spaced]
+    is_token = table.fits(rows, width) & ~(is_spaced & (widths == 1))
     if layout.dialect.separator == " ":
         for position in 2, 3:
             wide = np.flatnonzero(widths > position)
-            is_token[wide] &= emptied(table.written(rows[wide], position), "=").lengths > 0
-    elif layout.dialect.quoting:
-        is_token &= ~(is_spaced & (widths == 1))
-    # Among tokens, a hashtag with too few columns is a fault, not a comment.
-    is_hashtag = ~is_spaced & (widths < len(layout.columns)) & (lines.lengths > 1)
-    doubtful = np.flatnonzero(is_hashtag & ~is_token)
-    is_token[doubtful] = [
-        text[1:].split()[0].isalnum() and " " not in text.strip()
-        for text in lines.take(doubtful).tolist()
-        if text[1:].split() or text
-    ]
+            is_token[wide] &= emptied(table.written(rows[wide], position), ["="]).lengths > 0
+    # A hashtag that lacks a column is a fault to report, not a comment to pass over.
+    short = np.flatnonzero(~is_spaced & (widths < width))
+    is_token[short] = [bool(re.fullmatch(r"#\w+", cell)) for cell in table.written(rows[short], 0).tolist()]
     return rows[~is_token]
 
 
@@ -85,7 +75,7 @@ def _token_rows(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray, n
     """The rows of the tokens, of what ends a sentence, and of the document marks."""
     is_break = table.widths == 0
     documents = table.starting(DOCUMENT_MARK)
-    if layout.columns[0] != WORD and DOCUMENT_MARK in table.chunk.data:
+    if WORD in layout.columns[1:] and DOCUMENT_MARK in table.chunk.data:
         wide = np.flatnonzero(table.widths > layout.columns.index(WORD))
         words = emptied(table.column(wide, layout.columns.index(WORD)), [DOCUMENT_MARK.decode()])
         documents = np.union1d(documents, wide[words.lengths == 0])

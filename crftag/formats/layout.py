@@ -2,11 +2,23 @@
 
 from typing import Any, NamedTuple
 
+from crftag.corpus import WORD
 from crftag.errors import UsageError
 
 LABEL = "label"
 PREDICTED = "predicted"
-SEPARATOR_NAMES = {"\t": "tabs", " ": "spaces", ",": "commas", ";": "semicolons", "|": "bars"}
+SEPARATOR_NAMES = {"\t": "tabs", ",": "commas", ";": "semicolons", " ": "spaces", "|": "bars"}
+TEXT_FORMATS = ("text", "paragraphs", "tokens")
+FORMAT_NAMES = {
+    "text": "text, a sentence a line",
+    "paragraphs": "paragraphs",
+    "tokens": "tokens, a sentence a line",
+    "conll": "conll columns",
+    "conllu": "CoNLL-U",
+    "inline": "inline, word/LABEL",
+    "jsonl": "JSONL",
+    "crfsuite": "CRFsuite items",
+}
 
 
 class Dialect(NamedTuple):
@@ -62,6 +74,36 @@ class Layout(NamedTuple):
             f"{option} {column}: no such column; the input has {', '.join(self.columns) or 'none'}\n"
             "Give one of these or its number, or name the columns with --columns."
         )
+
+    @property
+    def counters(self) -> list[str]:
+        """The columns that only number the tokens or the sentences."""
+        return [self.columns[at] for at in (self.dialect.index, *self.dialect.sentence_ids) if at is not None]
+
+    def describe(self, scheme: str | None = None, advise: bool = False) -> str:
+        """One line on how the file is read. With `advise`, also how to use the columns that are left."""
+        name, suffix = FORMAT_NAMES[self.format], f" ({scheme})" if scheme else ""
+        if self.format != "conll":
+            return (
+                name + (f"; label {'+'.join(self.label_columns)}" if self.format == "conllu" else "") + suffix
+            )
+        dialect, numbers = self.dialect, {name: number for number, name in enumerate(self.columns, 1)}
+        facts = [f"{name} split by {SEPARATOR_NAMES[dialect.separator]}"]
+        if dialect.preamble:
+            facts.append(f"{'header on' if dialect.header else 'title up to'} line {dialect.preamble}")
+        facts += [f"sentence id in column {at + 1}" for at in dialect.sentence_ids]
+        facts += [
+            f"{name} in column {numbers[name]}" for name in (WORD, *self.feature_columns) if name in numbers
+        ]
+        facts += [f"label in column {numbers[name]}{suffix}" for name in self.label_columns]
+        used = {WORD, *self.feature_columns, *self.label_columns, *self.counters}
+        if unused := [str(number) for name, number in numbers.items() if name not in used]:
+            facts.append(f"unused: column {', '.join(unused)}")
+        if unused and advise:
+            roles = dict.fromkeys(self.counters, "_") | dict.fromkeys(self.label_columns, LABEL)
+            names = ",".join(roles.get(name, name) for name in self.columns)
+            facts[-1] += f" (to use: --columns {names}; to learn: --label {unused[0]})"
+        return "; ".join(facts)
 
 
 _NAME_LISTS = ("columns", "label_columns", "feature_columns")

@@ -29,6 +29,14 @@ class Expectation(Protocol):
     def tokenizer(self) -> "Tokenizer": ...
 
 
+def missing_columns(model: Expectation, found: str) -> str:
+    needs = ",".join(model.columns)
+    return (
+        f"the model reads the columns {needs}, and {found}\n"
+        f"Give it those, and say where they are, as in --columns {needs},_"
+    )
+
+
 class Plan(NamedTuple):
     layout: Layout
     columns: tuple[str, ...]  # those to read

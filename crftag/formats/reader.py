@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,25 +12,17 @@ from crftag.corpus import WORD, Batch, merge
 from crftag.errors import DataError, UsageError
 from crftag.files import FilePath
 from crftag.formats.cells import emptied, label_ids
-from crftag.formats.detection import TEXT_FORMATS, describe, detect_format, detect_layout, sample_of
-from crftag.formats.layout import PREDICTED, Layout
+from crftag.formats.detection import Detector
+from crftag.formats.layout import FORMAT_NAMES, PREDICTED, TEXT_FORMATS, Layout
 from crftag.formats.options import Reading
-from crftag.formats.passage import Expectation, Gold, Passage, Plan
+from crftag.formats.passage import Expectation, Gold, Passage, Plan, missing_columns
 from crftag.formats.source import SENTENCE_TOO_LONG, Chunk, Source
 from crftag.strings import Strings
 
-FORMATS = (*TEXT_FORMATS, "conll", "conllu", "inline", "jsonl", "crfsuite")
-CORPUS_CHUNK_BYTES = 1 << 20
+CORPUS_CHUNK_BYTES = 1 << 19
 
 Note = Callable[[str], None]
 Keep = Callable[[Layout], Iterable[str]]
-
-
-def format_module(name: str) -> Any:
-    """Each has the functions `boundary` and `read`."""
-    if name not in FORMATS:
-        raise UsageError(f"{name}: no such input format; there are auto, {', '.join(FORMATS)}")
-    return import_module(f"crftag.formats.{'text' if name in TEXT_FORMATS else name}")
 
 
 class Reader:
@@ -38,19 +30,21 @@ class Reader:
 
     def __init__(self, source: Source, plan: Plan) -> None:
         self.source, self.plan, self.layout = source, plan, plan.layout
-        self._format = format_module(plan.layout.format)
-        self.boundary = self._format.boundary(plan.layout)
+        module = import_module(
+            f"crftag.formats.{'text' if self.layout.format in TEXT_FORMATS else self.layout.format}"
+        )
+        self._boundary, self._read = module.boundary(self.layout), module.read
 
     def chunks(self) -> Iterator[Chunk | None]:
-        return self.source.chunks(self.boundary, counts_characters=self.layout.format == "paragraphs")
+        return self.source.chunks(self._boundary, counts_characters=self.layout.format == "paragraphs")
 
     def halve(self, chunk: Chunk) -> tuple[Chunk, Chunk] | None:
         """Two chunks of whole sentences, unless there is only one. A header stands apart."""
         data = chunk.data
-        if chunk.first_line <= self.layout.dialect.preamble and 0 < data.find(b"\n") < len(data) - 1:
+        if chunk.first_line <= self.layout.dialect.preamble and 0 < data.find(b"\n") + 1 < len(data):
             return chunk.split(data.find(b"\n") + 1)
         for end in len(data) // 2, len(data) - 1:
-            if cut := self.boundary(data[: data.rfind(b"\n", 0, end) + 1]):
+            if cut := self._boundary(data[: data.rfind(b"\n", 0, end) + 1]):
                 return chunk.split(cut)
         return None
 
@@ -62,32 +56,28 @@ class Reader:
 
     def read(self, chunk: Chunk) -> Passage:
         chunk.check(self.source.codec)
-        passage: Passage = self._format.read(chunk, self.plan)
+        passage: Passage = self._read(chunk, self.plan)
         batch = passage.batch
         batch = batch._replace(
             labels=batch.labels and emptied(batch.labels, [self.plan.unknown_label]),
             lines=passage.rows + chunk.first_line,
             files=Strings.of([chunk.name]).take(np.zeros(batch.sentence_count, np.int64)),
         )
-        _check_sizes(batch)
+        if batch.token_count:
+            _check_sizes(batch)
         return passage._replace(batch=batch)
 
 
 def _check_sizes(batch: Batch) -> None:
-    if batch.token_count > limits.SENTENCE_TOKENS:
-        sizes = np.diff(batch.offsets)
-        if sizes.max() > limits.SENTENCE_TOKENS:
-            raise DataError(f"{batch.place(batch.offsets[sizes.argmax()])}: {SENTENCE_TOO_LONG}")
-    for name, column in (*batch.columns.items(), ("label", batch.labels)):
-        if column is None or not column.size:
-            continue
+    sizes = np.diff(batch.offsets)
+    if sizes.max() > limits.SENTENCE_TOKENS:
+        raise DataError(f"{batch.place(batch.offsets[sizes.argmax()])}: {SENTENCE_TOO_LONG}")
+    for name, column in (batch.columns | ({"label": batch.labels} if batch.labels else {})).items():
         lengths = column.lengths
         if lengths.max() > limits.TOKEN_BYTES:
-            raise DataError(
-                f"{batch.place(int(lengths.argmax()))}: a {name} is longer than {limits.TOKEN_BYTES:,} bytes\n"
-                "Split it or remove it."
-            )
-        if name == WORD and not lengths.all():
+            problem = f"a {name} is longer than {limits.TOKEN_BYTES:,} bytes\nSplit it or remove it."
+            raise DataError(f"{batch.place(int(lengths.argmax()))}: {problem}")
+        if name == WORD and not lengths.min():
             raise DataError(
                 f"{batch.place(int(lengths.argmin()))}: the word is empty\nFill it in or remove it."
             )
@@ -97,18 +87,17 @@ def open_reader(
     source: Source, reading: Reading, gold: Gold, model: Expectation | None = None, keep: Keep | None = None
 ) -> Reader:
     """Read as `model` expects, with its columns; or else those that `keep` names, or all but the label's."""
-    layout = detect_layout(source, reading, gold, model)
+    if reading.input_format not in ("auto", *FORMAT_NAMES):
+        raise UsageError(
+            f"{reading.input_format}: no such input format\nUse auto, {', '.join(FORMAT_NAMES)}."
+        )
+    layout = Detector(source, reading, gold, model).layout()
     available = [name for name in layout.columns if name not in layout.label_columns]
-    if model and (
-        not {*model.columns} <= {*available} or (layout.format == "crfsuite") == bool(model.columns)
-    ):
-        from crftag.formats.roles import missing_column
-
-        if source.peek(1).strip() or layout.format != "conll":
-            problem = missing_column(model, f"this input is {describe(layout)}")
-            if not model.columns:
-                problem = "the model was trained on ready-made attributes\nGive it CRFsuite items."
-            raise DataError(f"{source.name}:1: {problem}")
+    if model and not model.columns and layout.format != "crfsuite":
+        raise DataError(f"{source.name}:1: the model reads ready-made attributes\nGive it CRFsuite items.")
+    if model and (missing := [name for name in model.columns if name not in available]):
+        found = f"this input ({FORMAT_NAMES[layout.format]}) has no {missing[0]}"
+        raise DataError(f"{source.name}:1: {missing_columns(model, found)}")
     wanted = {WORD, *(keep(layout) if keep else model.columns if model else available)}
     columns = tuple(name for name in available if name in wanted)
     return Reader(source, Plan(layout, columns, gold, reading.unknown_label, model))
@@ -117,7 +106,7 @@ def open_reader(
 class Corpus(NamedTuple):
     batch: Batch
     layout: Layout  # the first file's
-    checksum: str  # each file's SHA-256, after decompression, with spaces between
+    checksum: str = ""  # each file's SHA-256, after decompression, with spaces between
 
 
 def read_corpus(
@@ -128,14 +117,22 @@ def read_corpus(
     keep: Keep | None = None,
 ) -> Corpus:
     """Labelled files, each in its own layout, as one batch with no empty sentence."""
-    corpora = []
+    from crftag.schemes import detect_scheme
+
+    batches, layouts, checksums = [], [], []
     for path in paths:
-        reader = open_reader(_whole(path, reading), reading, "required", like, keep)
-        corpora.append(_read_all(reader, note, advise=like is None and not reading.columns))
-        if (corpora[0].batch.attributes is None) != (corpora[-1].batch.attributes is None):
-            raise DataError(f"{reader.source.name}: words and ready-made attributes can't be mixed")
-    batch = merge([corpus.batch for corpus in corpora])
-    return Corpus(batch, corpora[0].layout, " ".join(corpus.checksum for corpus in corpora))
+        source = Source(path, reading.codec, CORPUS_CHUNK_BYTES, checksum=True)
+        reader = open_reader(source, reading, "required", like, keep)
+        batch, labels, counts = _read_all(reader)
+        scheme = detect_scheme(*label_ids(labels), batch.offsets)
+        note(f"{source.name}: {reader.layout.describe(scheme, advise=not like and not reading.columns)}")
+        report_counts(source.name, counts, note)
+        batches.append(batch)
+        layouts.append(reader.layout)
+        checksums.append(source.checksum)
+        if (batch.attributes is None) != (batches[0].attributes is None):
+            raise DataError(f"{source.name}: words and ready-made attributes can't be mixed in one corpus")
+    return Corpus(merge(batches), layouts[0], " ".join(checksums))
 
 
 def read_scored(path: FilePath, reading: Reading, note: Note) -> Corpus:
@@ -144,53 +141,46 @@ def read_scored(path: FilePath, reading: Reading, note: Note) -> Corpus:
 
 
 def read_predicted(path: FilePath, reading: Reading, note: Note, gold: Corpus) -> Corpus:
-    """A tagger's output for `gold`. The predictions are `batch.labels`."""
+    """A tagger's output for `gold`, which may lack the words. The predictions are `batch.labels`."""
     label = "+".join(gold.layout.label_columns) if gold.layout.format == "conllu" else None
     return _read_output(path, Reading(label=label, encoding=reading.encoding), note, has_gold=False)
 
 
 def _read_output(path: FilePath, reading: Reading, note: Note, has_gold: bool) -> Corpus:
-    from crftag.formats.roles import scored_layout
-    from crftag.formats.survey import best_survey
+    from crftag.formats.roles import output_layout
 
-    source = _whole(path, reading)
-    found = detect_format(source, reading, "required", None)
-    if found == "conll" and source.peek().strip():
-        layout = scored_layout(best_survey(sample_of(source)), reading, has_gold)
-    elif found == "jsonl" and has_gold:
-        layout = Layout(found, (WORD, PREDICTED, "gold_labels"), ("gold_labels",))
-    elif has_gold and found != "conll":
-        raise DataError(
-            f"{source.name}: has no room for both gold and predicted labels\nUse --pred with the gold file."
-        )
+    source = Source(path, reading.codec, CORPUS_CHUNK_BYTES)
+    detector = Detector(source, reading, "required")
+    if detector.format == "jsonl":
+        gold = Layout("jsonl", (WORD, PREDICTED, "gold_labels"), ("gold_labels",), (PREDICTED,))
+        layout = gold if has_gold else Layout("jsonl", (WORD, "label"), ("label",))
+    elif detector.format in ("conll", "text") and len(detector.survey.rows):
+        layout = output_layout(detector.survey, reading, has_gold)
+    elif has_gold and detector.format != "conll":
+        raise DataError(f"{source.name}: can't hold both gold and predicted labels\nUse GOLD --pred FILE.")
     else:
-        layout = detect_layout(
-            source, reading._replace(label=reading.label if found == "conllu" else None), "required", None
-        )
-    columns = tuple(name for name in (WORD, PREDICTED)[: 1 + has_gold] if name in layout.columns)
-    return _read_all(Reader(source, Plan(layout, columns, "required", reading.unknown_label)), note)
+        layout = detector.layout()
+    columns = tuple(name for name in (WORD, *layout.feature_columns) if name in layout.columns)
+    batch, _, _ = _read_all(Reader(source, Plan(layout, columns, "required", reading.unknown_label)))
+    note(f"{source.name}: {layout.describe()}")
+    return Corpus(batch, layout)
 
 
-def _whole(path: FilePath, reading: Reading) -> Source:
-    return Source(path, reading.codec, CORPUS_CHUNK_BYTES, checksum=True)
-
-
-def _read_all(reader: Reader, note: Note, advise: bool = False) -> Corpus:
-    batches, counts, source = [], Counter[str](), reader.source
+def _read_all(reader: Reader) -> tuple[Batch, Strings, Counter[str]]:
+    """The sentences, their labels, and the counts of what was skipped or mended."""
+    batches, counts, name = [], Counter[str](), reader.source.name
     for passage in reader.passages():
-        batches.append(_compacted(passage.batch))
+        is_wasteful = len(passage.table.buffer) > 32 * passage.batch.token_count
+        batches.append(_compacted(passage.batch) if is_wasteful else passage.batch)
         counts.update(passage.counts)
     batch = merge(batches)
-    batch = batch if np.diff(batch.offsets).all() else batch.take(np.flatnonzero(np.diff(batch.offsets)))
+    if not np.diff(batch.offsets).all():
+        batch = batch.take(np.flatnonzero(np.diff(batch.offsets)))
     if not batch.token_count:
-        raise DataError(f"{source.name}: holds no sentences")
-    if batch.labels is None or not batch.labels.lengths.any():
-        raise DataError(
-            f"{source.name}: holds no labels\nName the column or field that has them with --label."
-        )
-    note(f"{source.name}: {describe(reader.layout, scheme_of(batch) or '', advise)}")
-    report_counts(source.name, counts, note)
-    return Corpus(batch, reader.layout, source.digest.hexdigest() if source.digest else "")
+        raise DataError(f"{name}: holds no sentences")
+    if batch.labels is None or np.array_equal(batch.labels.starts, batch.labels.ends):
+        raise DataError(f"{name}: holds no labels\nName the column or field that has them with --label.")
+    return batch, batch.labels, counts
 
 
 def _compacted(batch: Batch) -> Batch:
@@ -205,12 +195,6 @@ def _compacted(batch: Batch) -> Batch:
     )
 
 
-def scheme_of(batch: Batch) -> str | None:
-    from crftag.schemes import detect_scheme
-
-    return batch.labels and detect_scheme(*label_ids(batch.labels), batch.offsets)
-
-
 def report_counts(name: str, counts: Counter[str], note: Note) -> None:
-    if found := [f"{count:,} {what}" for what, count in counts.items() if count]:
+    if found := [f"{what}: {count:,}" for what, count in counts.items() if count]:
         note(f"{name}: {'; '.join(found)}")

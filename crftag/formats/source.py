@@ -13,7 +13,7 @@ from crftag.errors import DataError
 from crftag.files import FilePath, display_name, read_blocks
 
 CHUNK_BYTES = 1 << 18
-SAMPLE_BYTES = 1 << 15
+SAMPLE_BYTES = 1 << 14
 PAUSE = b""  # among blocks: the next read would wait
 LONG_LINE = b"\xff(too long)\n"  # stands for a line that was dropped; no UTF-8 looks like it
 
@@ -66,16 +66,21 @@ class Source:
 
     def __init__(self, path: FilePath, codec: str, size: int = CHUNK_BYTES, checksum: bool = False) -> None:
         self.name, self.codec, self.size = display_name(path), codec, size
-        self.digest = sha256() if checksum else None
+        self._digest = sha256() if checksum else None
         self._blocks = _whole_lines(_with_newlines(self._as_utf8(read_blocks(path, size))))
         self._ahead: list[bytes] = []
+
+    @property
+    def checksum(self) -> str:
+        """Of the bytes read so far."""
+        return self._digest.hexdigest() if self._digest else ""
 
     def _as_utf8(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         decoder = codecs.getincrementaldecoder(self.codec)("crftag.invalid")
         try:
             for block in blocks:
-                if self.digest:
-                    self.digest.update(block)
+                if self._digest:
+                    self._digest.update(block)
                 yield block if self.codec == "utf-8" else decoder.decode(block).encode(errors="surrogatepass")
             yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
         except UnicodeError as error:  # UTF-16 with no byte-order mark, say

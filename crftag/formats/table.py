@@ -10,6 +10,7 @@ from crftag.formats.source import Boundary, Chunk, count_bytes
 from crftag.kernels.scanning import NEWLINE, QUOTE, TAB, Grid, split_cells
 from crftag.strings import Strings
 
+DOCUMENT_MARK = b"-DOCSTART-"
 WHOLE_LINES = "\n"  # as a separator
 
 
@@ -36,11 +37,11 @@ class Table:
             return exact
         return (widths <= width) & (width <= np.diff(self.firsts)[rows])
 
-    def written(self, rows: np.ndarray, position: int) -> Strings:
+    def written(self, rows: np.ndarray, position: int | np.ndarray) -> Strings:
         """A column's cells as they stand in the buffer."""
         return self.cells.take(self.firsts[rows] + position)
 
-    def column(self, rows: np.ndarray, position: int) -> Strings:
+    def column(self, rows: np.ndarray, position: int | np.ndarray) -> Strings:
         cells = self.written(rows, position)
         if not self.quoting or QUOTE not in self.chunk.data:
             return cells
@@ -81,4 +82,4 @@ def _after_last_match(pattern: bytes, lines: bytes) -> int:
 def at_blank_lines(separator: str = " ") -> Boundary:
     """A document mark stays with the sentence that follows it."""
     blank = rb"[ \t\r" + separator.encode() + rb"]*\n"
-    return partial(_after_last_match, rb"(?:.*^(?!-DOCSTART-|%b)[^\n]*\n|)(?:%b)+" % (blank, blank))
+    return partial(_after_last_match, rb"(?:.*^(?!%b|%b)[^\n]*\n|)(?:%b)++" % (DOCUMENT_MARK, blank, blank))

@@ -2,22 +2,36 @@
 
 import re
 
-UPOS = set("ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split())  # noqa: SIM905
-COMMON_TAG = (
-    r"[BIOESMLU]|o|[BIESMLUbiesmlu][-_].+|.+-[BIES]|[A-Z]\w+=\w.*"  # span labels and morphology
-    r"|NNP?S?|VB[DGNPZ]?|(JJ|RB)[RS]?|W?DT|(PRP|WP)\$?|IN|CC|CD|MD|TO|POS|RP|WRB|EX|UH"
-)
-WORD_NAMES = ("word", "words", "token", "tokens", "form", "wordform", "char", "character", "text", "term")
-LABEL_NAMES = (
-    *("label", "labels", "gold", "ner", "ner_tag", "ner_tags", "ne", "entity", "bio", "iob", "tag", "tags"),
-    *("class", "chunk", "upos", "pos", "pos_tag", "pos_tags", "xpos", "predicted"),
-)
-SENTENCE_NAME = r"(sent(ence)?|seq(uence)?|utterance)_?(id|idx|index|no|nr|num|number)?"
+UPOS = {"ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON", "PROPN", "PUNCT"}
+UPOS |= {"SCONJ", "SYM", "VERB", "X"}
+PENN = {"NN", "NNS", "NNP", "NNPS", "VB", "VBD", "VBG", "VBN", "VBP", "VBZ", "JJ", "JJR", "JJS", "RB", "DT"}
+PENN |= {"PRP", "PRP$", "IN", "CC", "CD", "MD", "TO", "POS", "RP", "WDT", "WP", "WRB", "EX", "UH"}
+SPAN_LETTERS = {*"BIESMLU"}
+
+WORD_NAMES = ["word", "words", "token", "tokens", "form", "wordform", "char", "character", "text", "term"]
+# The earlier a heading stands here, the surer it is to head the labels.
+LABEL_NAMES = ["label", "labels", "gold", "ner", "ner_tag", "ner_tags", "ne", "entity", "bio", "iob", "tag"]
+LABEL_NAMES += ["tags", "class", "chunk", "upos", "pos", "pos_tag", "pos_tags", "xpos", "predicted"]
 
 
 def is_tag(text: str) -> bool:
-    return text.upper() in UPOS or bool(re.fullmatch(COMMON_TAG, text))
+    """Whether it is a span label, a part of speech of UD or the Penn Treebank, or like Case=Nom."""
+    key, equals, _ = text.partition("=")
+    return (
+        text in PENN
+        or text.upper() in UPOS
+        or text in SPAN_LETTERS
+        or text in ("O", "o")
+        or (text[:1].upper() in SPAN_LETTERS and text[1:2] in ("-", "_") and len(text) > 2)
+        or (text[-2:-1] == "-" and text[-1] in SPAN_LETTERS)
+        or (bool(equals) and key.isalpha() and key[0].isupper())
+    )
 
 
 def as_name(heading: str) -> str:
     return re.sub(r"\W+", "_", heading.lower()).strip("_")
+
+
+def is_sentence_name(name: str) -> bool:
+    pattern = r"(sent(ence)?|seq(uence)?|utterance)_?(id|idx|index|no|nr|num|number)?"
+    return name.startswith(("se", "utt")) and bool(re.fullmatch(pattern, name))

@@ -8,9 +8,8 @@ from typing import BinaryIO
 
 from crftag.corpus import WORD
 from crftag.errors import DataError, OutputError, UsageError
-from crftag.formats.detection import TEXT_FORMATS
 from crftag.formats.facts import Target
-from crftag.formats.layout import Layout
+from crftag.formats.layout import TEXT_FORMATS, Layout
 from crftag.formats.options import Writing
 from crftag.formats.passage import Passage
 from crftag.formats.source import LONG_LINE, Chunk
