@@ -9,7 +9,6 @@ from crftag.characters import normalized
 from crftag.corpus import WORD, Batch
 from crftag.errors import DataError
 from crftag.files import FilePath
-from crftag.formats.detection import describe
 from crftag.formats.options import Reading
 from crftag.formats.reader import Note, open_reader
 from crftag.formats.source import Source
@@ -46,7 +45,7 @@ def read_batches(paths: Iterable[FilePath], reading: Reading, note: Note) -> Ite
         reader = open_reader(Source(path, reading.codec), reading, "ignored", keep=lambda layout: ())
         if WORD not in reader.plan.columns:
             raise DataError(f"{reader.source.name}: holds no words\nGive it text, a sentence a line.")
-        note(f"{reader.source.name}: {describe(reader.layout)}")
+        note(f"{reader.source.name}: {reader.layout.describe()}")
         yield from (passage.batch for passage in reader.passages())
 
 

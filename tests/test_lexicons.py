@@ -38,7 +38,7 @@ def classes(lexicon, words):
 
 def matches(gazetteer, *sentences):
     batch = batch_of(*sentences)
-    return gazetteer.matches(batch.columns[WORD], batch.offsets).tolist()
+    return gazetteer.annotate(batch.columns[WORD], batch.offsets).tolist()
 
 
 @pytest.mark.parametrize(

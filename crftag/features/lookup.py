@@ -103,6 +103,10 @@ class WordClasses(NamedTuple):
         exact, caseless = map(self.table.find, _hashes(words))
         return Strings.of([*self.table.names, ""]).take(np.where(exact == MISSING, caseless, exact))
 
+    def annotate(self, words: Strings, offsets: np.ndarray) -> Strings:
+        distinct, ids = words.distinct()
+        return self.classes(distinct).take(ids)
+
     def templates(self, name: str) -> str:
         if not self.are_paths:
             return f"{name}[-2..2]\n{name}[-1..0] & {name}[0..1]\n{name} & word.shape\n"
@@ -151,7 +155,7 @@ class Gazetteer(NamedTuple):
         values = np.concatenate([values + 1, np.full(len(running) - 1, BEGINNING)])
         return Gazetteer(HashTable.of(hashes, values, ["", *type_names]))
 
-    def matches(self, words: Strings, offsets: np.ndarray) -> Strings:
+    def annotate(self, words: Strings, offsets: np.ndarray) -> Strings:
         """For each word in NFC, its place (B, I, E or S) in the longest name that covers it, and the type."""
         pieces, firsts = _piece_hashes(words)
         owners = np.repeat(np.arange(words.size), np.diff(firsts))
