@@ -1,6 +1,7 @@
 """Sentences in memory, as columns: what readers give, and what training and tagging take."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -104,3 +105,9 @@ def merge(batches: Sequence[Batch]) -> Batch:
     names = [name for name in batches[0].columns if all(name in batch.columns for batch in batches)]
     columns = {name: chain([batch.columns[name] for batch in batches]) for name in names}
     return Batch(columns, offsets_of(np.concatenate([np.diff(batch.offsets) for batch in batches])), **fields)
+
+
+def slices(offsets: np.ndarray, tokens: int) -> list[tuple[int, int]]:
+    """Cut sentences into runs first:end of about this many tokens, or of one longer sentence."""
+    cuts = np.searchsorted(offsets, np.arange(tokens, offsets[-1], max(tokens, 1))).tolist()
+    return list(pairwise(dict.fromkeys([0, *cuts, len(offsets) - 1])))

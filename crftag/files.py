@@ -1,6 +1,8 @@
 """Opening inputs, and writing outputs that appear whole or not at all."""
 
+import fcntl
 import os
+import select
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -25,14 +27,23 @@ def _through_compressor(stream: Any, path: FilePath, mode: str) -> Any:
 
 
 def read_blocks(path: FilePath, size: int = 1 << 18) -> Iterator[bytes]:
-    """Yield a file's bytes, decompressed, at most `size` at a time and as soon as any are there."""
+    """Yield a file's bytes, decompressed, at most `size` at a time and as soon as any are there.
+
+    An empty block says that the next read will wait for a pipe's writer.
+    """
     try:
         with (
             nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as raw,
             _through_compressor(raw, path, "rb") as stream,
         ):
+            is_pipe = not raw.seekable()
+            if is_pipe:
+                with suppress(OSError, AttributeError):  # a wider pipe gives larger blocks
+                    fcntl.fcntl(raw, fcntl.F_SETPIPE_SZ, 1 << 20)
             while block := stream.read1(size):
                 yield block
+                if is_pipe and not select.select([raw], [], [], 0)[0]:
+                    yield b""
     except Exception as error:  # each decompressor has its own exceptions
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"{display_name(path)}: can't be read: {reason}") from error

@@ -1,6 +1,10 @@
 """Python threads over kernels, which release the GIL."""
 
 import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 def thread_count(threads: int | None) -> int:
@@ -8,3 +12,13 @@ def thread_count(threads: int | None) -> int:
     return threads or (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
+
+
+def map_in_threads(function: Callable[[Any], Result], inputs: Sequence[Any], threads: int) -> list[Result]:
+    """The results, in order."""
+    if min(threads, len(inputs)) <= 1:
+        return [*map(function, inputs)]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as pool:
+        return [*pool.map(function, inputs)]

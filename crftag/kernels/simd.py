@@ -4,6 +4,7 @@ Each function is written here in numpy to say what it means; `compiler` gives it
 Vectors also take + - * /, with each other.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ def padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
+def aligned_zeros(*shape: int, clear: bool = True) -> np.ndarray:
     """A float32 array that starts on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
-    storage = np.zeros(size + WIDTH, np.float32)
+    size = math.prod(shape)
+    storage = (np.zeros if clear else np.empty)(size + WIDTH, np.float32)
     start = -storage.ctypes.data % ALIGNMENT // storage.itemsize
     return storage[start : start + size].reshape(shape)
 

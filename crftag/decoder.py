@@ -1,0 +1,103 @@
+"""One thread's tagging: from a batch to a prediction, a slice at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from crftag.corpus import Batch, slices
+from crftag.errors import DataError
+from crftag.features.extractor import Extractor, Features
+from crftag.kernels.simd import aligned_zeros
+from crftag.lattice import SLICE_FLOATS, Lattice, Machine
+from crftag.memory import require_memory
+from crftag.prediction import Decoding, Prediction
+from crftag.schemes import read_spans
+from crftag.strings import Interner, Strings
+
+
+class Decoder:
+    def __init__(self, features: Features, machine: Machine) -> None:
+        self.features, self.machine, self.labels = features, machine, machine.states.labels
+        self.extractor = None if features.ready_made else Extractor(features, False, machine.table)
+
+    def lattices(self, batch: Batch, floats_a_token: int = 0) -> Iterator[tuple[int, Lattice]]:
+        """The scored lattice of each slice of the batch, with its first token's index."""
+        states, longest = self.machine.states, int(np.diff(batch.offsets).max(initial=0))
+        require_memory(
+            states.work_bytes(longest) + 8 * longest * floats_a_token, "Split the longest sentence."
+        )
+        extractor = self.extractor if batch.attributes is None else None
+        columns = extractor.sources(batch) if extractor else []
+        items = None if extractor else self.features.items(batch, add=False)
+        size = SLICE_FLOATS // (states.score_width + floats_a_token)
+        for first, end in slices(batch.offsets, size) or [(0, 0)]:
+            start, stop = batch.offsets[[first, end]].tolist()
+            offsets = batch.offsets[first : end + 1] - start
+            if extractor:
+                scores = aligned_zeros(stop - start, states.score_width, clear=False)
+                cells = extractor.cell_ids(
+                    [column.take(slice(start, stop)) for column in columns], stop - start
+                )
+                for call in extractor.scorers(cells, offsets, scores):
+                    call()
+            elif items:
+                scores = self.machine.score(items, start, stop)
+            yield start, Lattice(self.machine, scores, offsets)
+
+    def predict(self, batch: Batch, decoding: Decoding, given: Strings | None) -> Prediction:
+        known = None if given is None else self._given_labels(batch, given)
+        scheme = (decoding.scheme or self.labels.scheme) if decoding.spans else None
+        parts = []
+        for start, lattice in self.lattices(batch, decoding.nbest):
+            if known is not None:
+                lattice.keep_only(known[start : start + len(lattice.scores)])
+            paths, failed = lattice.best()
+            if failed >= 0:
+                place = batch.place(start + lattice.dead_end(failed))
+                raise DataError(f"{place}: no well-formed labelling has the labels given up to here")
+            parts.append(
+                self._answer(lattice, lattice.surest() if decoding.posterior else paths, decoding, scheme)
+            )
+        prediction = Prediction(
+            self.labels.names,
+            **{
+                name: np.concatenate([part[name] for part in parts], axis=int("nbest" in name))
+                for name in parts[0]
+            },
+        )
+        if scheme:
+            return prediction._replace(
+                spans=read_spans(prediction.names, prediction.labels, batch.offsets, scheme)
+            )
+        return prediction
+
+    def _given_labels(self, batch: Batch, given: Strings) -> np.ndarray:
+        known = Interner(Strings.of(self.labels.names)).find(given)
+        for token in np.flatnonzero((known < 0) & (given.lengths > 0)).tolist():
+            raise DataError(
+                f"{batch.place(token)}: the given label {given.text(token)!r} is not one of the model's"
+            )
+        return known
+
+    def _answer(self, lattice: Lattice, paths: np.ndarray, decoding: Decoding, scheme: str | None) -> dict:
+        """The fields of a prediction."""
+        chosen = self.labels.to_user.take(paths)
+        answer = {"labels": chosen}
+        if not (decoding.confidence or decoding.marginals or decoding.nbest):
+            return answer
+        log_z, marginals, span_probabilities = lattice.posteriors(
+            chosen, scheme if decoding.confidence else None
+        )
+        # Rounding can put a probability a little above 1.
+        if decoding.confidence:
+            answer["probability"] = np.exp(np.minimum(lattice.path_scores(paths) - log_z, 0))
+            answer["confidence"] = np.minimum(marginals[np.arange(len(chosen)), chosen], 1)
+        if decoding.confidence and scheme:
+            answer["span_confidence"] = np.minimum(span_probabilities, 1)
+        if decoding.marginals:
+            answer["marginals"] = np.minimum(marginals, 1)
+        if decoding.nbest:
+            paths, totals = lattice.n_best(decoding.nbest)
+            answer["nbest_labels"] = self.labels.to_user[paths]
+            answer["nbest_probability"] = np.exp(np.minimum(totals - log_z, 0))
+        return answer

@@ -1,0 +1,164 @@
+"""The attribute index: exact keys, so that every weight can be traced to its template and words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from crftag.kernels.interning import SLACK
+from crftag.kernels.pairs import ID, PARENT, VALUE, PairTable, find_pairs
+from crftag.stored import integers, strings_from_state, strings_state
+from crftag.strings import Interner, Strings, offsets_of
+
+NONE = 0
+READY_MADE, TRANSITIONS = "attribute", "transitions"  # the names of the roots that no template has
+
+
+class AttributeIndex:
+    """Numbers attributes from 1. Each is its parent with one more value; a root's value is a template's name.
+
+    A parent's id is below its children's. Many threads may look up while none adds.
+    """
+
+    def __init__(self, values: Strings | None = None) -> None:
+        self.values = Interner(values)
+        self.pairs = PairTable(np.zeros((2, 3), np.int32), np.zeros(1, np.int64))
+
+    def __len__(self) -> int:
+        """One more than the last id."""
+        return int(self.pairs.used[0]) + 1
+
+    def nodes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each attribute's parent and value, as int32 [len(self)]."""
+        by_id = np.zeros((len(self), 3), np.int32)
+        taken = self.pairs.slots.take(np.flatnonzero(self.pairs.slots[:, ID] != NONE), axis=0)
+        by_id.view("V12")[taken[:, ID]] = taken.view("V12")
+        return by_id[:, PARENT].copy(), by_id[:, VALUE].copy()
+
+    def reserve(self, count: int) -> None:
+        """Make room for `count` more attributes."""
+        if 3 * (len(self) + count) > 2 * len(self.pairs.slots):
+            parents, values = self.nodes()
+            slots = np.zeros((1 << (3 * (len(self) + count) // 2).bit_length(), 3), np.int32)
+            self.pairs = PairTable(slots, np.zeros(1, np.int64))
+            self.children(parents[1:], values[1:], add=True)
+
+    def children(self, parents: np.ndarray, values: np.ndarray, add: bool) -> np.ndarray:
+        """The ids of these (parent, value id) pairs; NONE for a new one, unless it is added."""
+        if add:
+            self.reserve(len(values))
+        ids = np.empty(len(values), np.int32)
+        find_pairs(self.pairs, parents.astype(np.int32), values.astype(np.int32), add, ids)
+        return ids
+
+    def roots(self, names: Sequence[str], add: bool) -> np.ndarray:
+        return self.children(np.zeros(len(names)), self.value_ids(Strings.of(names), add), add)
+
+    def extend(self, parents: np.ndarray, values: Strings, add: bool) -> np.ndarray:
+        """Each parent with one more value. NONE has no children."""
+        parents = np.broadcast_to(parents, values.size)
+        return self.children(parents, np.where(parents == NONE, -1, self.value_ids(values, add)), add)
+
+    def value_ids(self, values: Strings, add: bool) -> np.ndarray:
+        return self.values.add(values) if add else self.values.find(values)
+
+    def absorb(self, other: "AttributeIndex") -> np.ndarray:
+        """Add all of another index's attributes, and return their ids here."""
+        parents, values = other.nodes()
+        values = self.values.add(other.values.strings)[values[1:]]
+        ids = np.zeros(len(other), np.int32)
+        for level in _levels(parents):
+            ids[level] = self.children(ids[parents[level]], values[level - 1], add=True)
+        return ids
+
+    def paths(self, attributes: np.ndarray) -> list[list[str]]:
+        """For each attribute, its template's name and then its values."""
+        (parents, values), texts = self.nodes(), self.values.strings.tolist()
+        paths: list[list[str]] = []
+        for attribute in attributes.tolist():
+            paths.append([])
+            while attribute != NONE:
+                paths[-1].insert(0, texts[values[attribute]])
+                attribute = parents[attribute]
+        return paths
+
+    def state(
+        self, wanted: np.ndarray, wanted_values: np.ndarray
+    ) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
+        """Just these attributes and values, with what they need, and their new ids.
+
+        Values are sorted, and attributes ordered by parent and value, so that both compress well.
+        """
+        parents, values = self.nodes()
+        kept, generation = np.zeros(len(self), bool), wanted
+        while generation.any():
+            kept[generation] = True
+            generation = parents[generation]
+            generation = generation[generation != NONE]
+        old_ids = np.flatnonzero(kept)
+        parents, values = parents[old_ids], values[old_ids]
+
+        kept_values = np.zeros(len(self.values), bool)
+        kept_values[values] = kept_values[wanted_values] = True
+        old_values = np.flatnonzero(kept_values)
+        old_values = old_values[_rough_order(self.values.strings.take(old_values))]
+        new_values = np.zeros(len(self.values), np.int64)
+        new_values[old_values] = np.arange(len(old_values))
+
+        new_ids, keys, count = np.zeros(len(self), np.int64), [np.zeros(0, np.int64)], 1
+        waiting = np.arange(len(old_ids))
+        while len(waiting):
+            ready = (parents[waiting] == NONE) | (new_ids[parents[waiting]] != NONE)
+            level, waiting = waiting[ready], waiting[~ready]
+            level_keys = new_ids[parents[level]] << 32 | new_values[values[level]]
+            order = np.argsort(level_keys)
+            new_ids[old_ids[level[order]]] = np.arange(count, count + len(level))
+            keys.append(level_keys[order])
+            count += len(level)
+        parents, values = np.divmod(np.concatenate(keys), 1 << 32)
+        has_elder = np.diff(parents, prepend=-1) == 0
+        state = {
+            "values": strings_state(self.values.strings.take(old_values)),
+            "child_counts": np.bincount(parents, minlength=count),
+            "value_steps": values - has_elder * np.roll(values, 1),
+        }
+        return state, new_ids[wanted], new_values[wanted_values]
+
+    @staticmethod
+    def from_state(state: dict[str, Any]) -> "AttributeIndex":
+        texts = strings_from_state(state["values"])
+        steps = integers(state["value_steps"], below=texts.size)
+        counts = integers(state["child_counts"], below=len(steps) + 1, size=len(steps) + 1, total=len(steps))
+        parents, sums = np.repeat(np.arange(len(counts)), counts), offsets_of(steps)
+        values = integers(sums[1:] - np.repeat(sums[offsets_of(counts)[:-1]], counts), below=texts.size)
+        index = AttributeIndex(texts)
+        index.children(parents, values, add=True)
+        if (
+            len(index) != len(counts)
+            or len(index.values) != texts.size
+            or (parents > np.arange(len(steps))).any()
+        ):
+            raise ValueError("the attributes don't form a tree")
+        return index
+
+
+def _levels(parents: np.ndarray) -> list[np.ndarray]:
+    """The roots, then their children, and so on."""
+    levels, members = [], np.arange(len(parents)) == NONE
+    while True:
+        members = members[parents]
+        members[NONE] = False
+        if not members.any():
+            return levels
+        levels.append(np.flatnonzero(members))
+
+
+def _rough_order(strings: Strings) -> np.ndarray:
+    """The order of the strings by their first eight bytes."""
+    places = strings.starts[:, None] + np.arange(SLACK)
+    heads = (
+        strings.buffer.take(places, mode="clip") * (places < strings.ends[:, None])
+        if strings.size
+        else places
+    )
+    return np.argsort(heads.astype(np.uint8).view(">u8").ravel().astype(np.uint64), kind="stable")

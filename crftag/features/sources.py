@@ -1,0 +1,56 @@
+"""The columns that templates read: the input's own, a lexicon's, and those that a regex makes of either."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from crftag.characters import normalized
+from crftag.corpus import WORD, Batch
+from crftag.errors import ModelError
+from crftag.features.plan import Chain, Source, number_views, views_for
+from crftag.features.templates import REGEX
+from crftag.kernels.interning import SLACK
+from crftag.kernels.views import view_strings
+from crftag.strings import Strings
+
+
+def _matched(pattern: str, strings: Strings) -> Strings:
+    """The first group if the pattern has one, else the match; nothing where it doesn't match."""
+    compiled = re.compile(pattern)
+    matches = map(compiled.search, strings.tolist())
+    return Strings.of([(match[min(compiled.groups, 1)] or "1") if match else "" for match in matches])
+
+
+def viewed(strings: Strings, chain: Chain) -> Strings:
+    for is_regex, views in groupby(chain, lambda view: view[0] == REGEX):
+        if is_regex:
+            for _, pattern in views:
+                strings = _matched(pattern, strings)
+        else:
+            target = np.empty(2 * int(strings.lengths.sum()) + 3 * strings.size + SLACK, np.uint8)
+            offsets = np.zeros(strings.size + 1, np.int64)
+            view_strings(views_for(number_views([tuple(views)])), *strings, target, offsets)
+            strings = Strings.packed(target, offsets)
+    return strings
+
+
+def read_sources(batch: Batch, sources: Sequence[Source], lexicons: Mapping[str, Any]) -> list[Strings]:
+    columns: dict[str, Strings] = {}
+
+    def column(name: str) -> Strings:
+        if name in lexicons and name not in columns:
+            columns[name] = lexicons[name].annotate(column(WORD), batch.offsets)
+        elif name not in columns:
+            if name not in batch.columns:
+                raise ModelError(f"the model needs the column {name!r}, which the input lacks")
+            columns[name] = normalized(batch.columns[name])
+        return columns[name]
+
+    def through_views(source: Source) -> Strings:
+        distinct, ids = column(source.column).distinct()
+        return viewed(distinct, source.views).take(ids)
+
+    return [through_views(source) if source.views else column(source.column) for source in sources]

@@ -1,0 +1,150 @@
+"""A trained model."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crftag import modelfile
+from crftag.characters import normalized
+from crftag.corpus import Batch
+from crftag.decoder import Decoder
+from crftag.errors import CrftagError, ModelError
+from crftag.features.extractor import Features
+from crftag.features.index import AttributeIndex
+from crftag.features.templates import Templates
+from crftag.files import FilePath, display_name, read_blocks, write_whole
+from crftag.formats.layout import Layout
+from crftag.graph import States
+from crftag.labels import LabelSet
+from crftag.lattice import Machine
+from crftag.prediction import Decoding, Prediction
+from crftag.sentences import Sentence, batch_of
+from crftag.stored import checked
+from crftag.strings import Strings
+from crftag.tokenizer import Tokenizer
+from crftag.weights import Weights, WeightTable
+
+if TYPE_CHECKING:
+    from crftag.quick import QuickTagger
+
+BEST_PATH = Decoding()
+BATCH_SENTENCES = 2048
+
+
+class Model:
+    """Immutable, so any number of threads may share one. It pickles as the bytes of its file."""
+
+    def __init__(self, content: bytes, name: str = "the model") -> None:
+        self.content = content
+        try:
+            self._read(modelfile.unpack(content))
+        except ModelError as error:
+            raise ModelError(f"{name}: {error}") from None
+        except Exception as error:  # the checksum was right, so anything at all may have been put there
+            raise ModelError(f"{name}: is not a valid model: {error!r:.200}\nTrain it again.") from error
+        self._per_thread = threading.local()
+
+    def _read(self, state: dict[str, Any]) -> None:
+        self.info: dict[str, Any] = dict(state["info"])
+        self.layout = Layout.from_state(state["layout"]) if state["layout"] else None
+        self.tokenizer = Tokenizer.from_state(state["tokenizer"])
+        labels, templates = LabelSet.from_state(state["labels"]), Templates.from_state(state["templates"])
+        self.labels: list[str] = labels.names
+        self.scheme = labels.scheme
+        lexicons = {name: _lexicon(part) for name, part in state["lexicons"].items()}
+        index = AttributeIndex.from_state(state["index"])
+        self.features = Features(templates, lexicons, index, bool(state["ready_made"]))
+        self.columns = self.features.columns
+        self._is_word = state["is_word"]
+        if self._is_word is not None:
+            self._is_word = np.append(checked(self._is_word, bool, len(index.values)), False)
+        self._floor = float(state["floor"])
+        if state["order"] not in (0, 1, 2) or not 0 <= self._floor <= 1:
+            raise ValueError("its order or pruning is impossible")
+        self.states = States(labels, int(state["order"]), templates.has_edges)
+        self.weights = Weights.from_state(state["weights"], len(index), len(labels), templates.has_edges)
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Model, (self.content,)
+
+    def __repr__(self) -> str:
+        return f"<crftag.Model: {len(self.labels):,} labels, {len(self.weights.values):,} weights>"
+
+    def save(self, path: FilePath) -> None:
+        with write_whole(path) as stream:
+            stream.write(self.content)
+
+    @cached_property
+    def machine(self) -> Machine:
+        features, states = self.features, self.states
+        table = WeightTable.holding(self.weights, len(features.index), states.width).table
+        graph, _ = states.graph(
+            table, states.items(features.index, features.templates.transitions, add=False)
+        )
+        return Machine(states, table, graph, self._floor)
+
+    @property
+    def decoder(self) -> Decoder:
+        """This thread's, with its cache of the words that it has met."""
+        if not hasattr(self._per_thread, "decoder"):
+            self._per_thread.decoder = Decoder(self.features, self.machine)
+        return self._per_thread.decoder
+
+    def predict(
+        self, batch: Batch, decoding: Decoding = BEST_PATH, given: Strings | None = None
+    ) -> Prediction:
+        """Label a batch. `given` fixes the label of each token for which it is not empty."""
+        return self.decoder.predict(batch, decoding, given)
+
+    @property
+    def vocabulary(self) -> np.ndarray:
+        """The ids of the training corpus's words among the index's values."""
+        return np.flatnonzero([] if self._is_word is None else self._is_word)
+
+    def knows(self, words: Strings) -> np.ndarray | None:
+        """Whether each word was in the training corpus; None if the model is too small to say."""
+        if self._is_word is None:
+            return None
+        return self._is_word[self.features.index.values.find(normalized(words))]
+
+    def tag(self, tokens: Sentence) -> list[str]:
+        """The labels of one sentence."""
+        try:
+            quick: QuickTagger = self._per_thread.quick
+        except AttributeError:
+            from crftag.quick import QuickTagger
+
+            quick = self._per_thread.quick = QuickTagger(self.features, self.machine)
+        return quick.tag(tokens) or self._tag_all([tokens])[0]
+
+    def tag_many(self, sentences: Iterable[Sentence]) -> Iterator[list[str]]:
+        """The labels of each sentence, in order. Sentences are read only as they are needed, in batches."""
+        remaining = iter(sentences)
+        while some := list(islice(remaining, BATCH_SENTENCES)):
+            yield from self._tag_all(some)
+
+    def _tag_all(self, sentences: Sequence[Sentence]) -> list[list[str]]:
+        batch = batch_of(sentences, self.columns)
+        labels = np.array(self.labels, object)[self.predict(batch).labels].tolist()
+        return [labels[start:end] for start, end in pairwise(batch.offsets.tolist())]
+
+
+def _lexicon(state: dict[str, Any]) -> Any:
+    from crftag.features.lookup import lexicon_from_state
+
+    return lexicon_from_state(state)
+
+
+def load(path: FilePath) -> Model:
+    """Read a model file. Nothing in it is run, and all of it is checked."""
+    try:
+        blocks = read_blocks(path, 1 << 22)
+        start = next(blocks, b"")
+        content = b"".join([start, *blocks]) if modelfile.may_start_model(start) else start
+    except CrftagError as error:
+        raise ModelError(f"{error}\nTrain one with `crftag train CORPUS`, or name one with -m.") from None
+    return Model(content, display_name(path))

@@ -1,0 +1,164 @@
+"""The three algorithms, each as a generator of epochs that returns why it stopped."""
+
+import math
+from collections.abc import Callable, Generator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from crftag.kernels.learning import Loss
+from crftag.kernels.simd import aligned_zeros
+from crftag.lattice import Machine
+from crftag.memory import require_memory
+from crftag.training import lbfgs
+from crftag.training.heldout import Calibration, HeldOut
+from crftag.training.likelihood import Likelihood
+from crftag.training.monitor import Monitor
+from crftag.training.online import AdaGrad, OnlineTrainer, Perceptron
+from crftag.training.options import Options
+from crftag.training.problem import Choice, Problem, every_pair, starting_weights, whole_size
+from crftag.weights import Weights, WeightTable
+
+RATE, DROPOUT, MARGIN, NEGLIGIBLE, LEAST_IMPORTANCE = 0.1, 0.3, 2.0, 0.01, 0.002
+TOLERANCE, MOST_EPOCHS, CLOSING_EPOCHS = 0.015, 30, 2
+DENSE_FLOATS = 1 << 26
+SMALLER = "Use --pairs seen, a higher --min-count or a lower --order."
+
+
+class Epoch(NamedTuple):
+    objective: float
+    weight_count: int
+    # The rest stay as they are while training goes on.
+    machine: Callable[[], Machine]
+    weights: Callable[[], tuple[Weights, np.ndarray | None]]  # with their importance, if known
+    calibration: Calibration | None = None  # where it had to be fitted before all sentences were learnt
+
+
+Epochs = Generator[Epoch, None, str]
+
+
+class Task(NamedTuple):
+    problem: Problem
+    options: Options
+    initial: Weights | None
+    floor: float  # for decoding
+    monitor: Monitor
+
+    def choice(self, default_from: float) -> Choice:
+        """`default_from`: the count from which an attribute gets every pair, where --pairs doesn't say."""
+        problem, options = self.problem, self.options
+        whole_from = {"all": 0, "seen": math.inf, None: default_from}[options.pairs]
+        link_pairs = options.transition_pairs or options.pairs
+        whole_links = link_pairs == "all" if link_pairs else default_from < math.inf
+        choice = Choice.of(problem.counts, problem.is_link, options.min_count, whole_from, whole_links)
+        if options.pairs is None:  # a label pair's weights are many, and most are never needed
+            return Choice(choice.whole & ~problem.is_edge, choice.seen | choice.whole & problem.is_edge)
+        return choice
+
+    def require_memory(self, weights: int, bytes_each: int) -> None:
+        problem = self.problem
+        work = problem.states.work_bytes(int(problem.lengths.max()))
+        remedy = SMALLER if weights * bytes_each > work else "Split the longest sentence, or lower --order."
+        require_memory(weights * bytes_each + work + problem.examples.items.attributes.nbytes, remedy)
+
+
+def lbfgs_epochs(task: Task) -> Epochs:
+    problem, options, states = task.problem, task.options, task.problem.states
+    choice, history = task.choice(math.inf), lbfgs.HISTORY if options.history is None else options.history
+    seen = problem.seen_pairs(choice.seen)
+    task.require_memory(len(seen) + whole_size(choice.whole, problem.is_edge, states), 8 * history + 80)
+    weights = starting_weights([seen, every_pair(choice.whole, problem.is_edge, states)], task.initial)
+
+    def epoch(objective: float, values: np.ndarray) -> Epoch:
+        def machine() -> Machine:
+            table = WeightTable.holding(learnt, len(problem.counts), states.width).table
+            return Machine(states, table, states.graph(table, problem.links)[0], task.floor)
+
+        learnt = weights._replace(values=values)
+        return Epoch(objective, len(values), machine, lambda: (learnt, None))
+
+    likelihood = Likelihood(problem, weights, options.threads, task.floor)
+    iterations = lbfgs.minimize(
+        likelihood,
+        weights.values,
+        np.ones_like(weights.values),
+        options.l1 or 0.0,
+        lbfgs.L2 if options.l2 is None else options.l2,
+        history,
+        lbfgs.TOLERANCE if options.tol is None else options.tol,
+    )
+    for _ in range(most := options.epochs or lbfgs.ITERATIONS):
+        try:
+            yield epoch(*next(iterations))
+        except StopIteration as stop:
+            return str(stop.value)
+    return f"it reached the limit of {most} iterations"
+
+
+def _dense_from(problem: Problem) -> float:
+    """Attributes seen this often get a weight for every label; for rarer ones that isn't worth the memory."""
+    least, rows = 1 + problem.states.width // 32, DENSE_FLOATS // problem.states.width
+    if rows < len(problem.counts):
+        return max(least, np.partition(problem.counts, -rows)[-rows] + 1)
+    return least
+
+
+def _online_trainer(task: Task) -> tuple[OnlineTrainer, int]:
+    """The trainer, and how many weights it has."""
+    problem, options, states = task.problem, task.options, task.problem.states
+    choice, size = task.choice(_dense_from(problem)), len(states.labels)
+    task.require_memory(whole_size(choice.whole, problem.is_edge, states), 20)
+    keys = [
+        problem.seen_pairs(choice.seen),
+        every_pair(choice.whole & problem.is_edge, problem.is_edge, states),
+    ]
+    listed, dense = starting_weights(keys, task.initial), choice.whole & ~problem.is_edge
+    layout = WeightTable(dense, listed, states.width)
+    weight_count = int(dense.sum()) * size + int((~dense[listed.attributes]).sum())
+    if options.algorithm == "perceptron":
+        return Perceptron(problem, layout, options.seed), weight_count
+    costs = aligned_zeros(size, states.width)
+    costs[:, :size] = MARGIN * (1 - np.eye(size, dtype=np.float32))
+    loss = Loss(costs, DROPOUT, 0, max(1e-4, 1e-5 * size), NEGLIGIBLE)
+    penalties = options.l1 or 0.0, options.l2 or 0.0
+    trainer = AdaGrad(problem, layout, options.seed, loss, options.rate or RATE, penalties, LEAST_IMPORTANCE)
+    return trainer, weight_count
+
+
+def online_epochs(task: Task, held: np.ndarray, held_out: HeldOut | None) -> Epochs:
+    """Learn until the objective levels off, then close with a few epochs at a falling rate.
+
+    The sentences `held`, which `held_out` judges by, join in for the closing epochs.
+    """
+    problem, options = task.problem, task.options
+    (trainer, weight_count), everything = _online_trainer(task), np.arange(len(problem.lengths))
+    most = options.epochs or MOST_EPOCHS
+    tolerance = options.tol if options.tol is not None else -math.inf if options.epochs else TOLERANCE
+    calibration = None
+
+    def epoch(sentences: np.ndarray, pace: float) -> Epoch:
+        objective, values = trainer.epoch(sentences, pace, task.monitor.progress), trainer.values()
+        machine = lambda: trainer.machine(values, task.floor)  # noqa: E731
+        return Epoch(objective, weight_count, machine, lambda: trainer.weights(values), calibration)
+
+    closing, reason, before = (
+        min(CLOSING_EPOCHS, most - 1),
+        f"it reached the limit of {most} epochs",
+        math.inf,
+    )
+    sentences = np.delete(everything, held) if closing else everything
+    for number in count(1):
+        yield (last := epoch(sentences, 1.0))
+        if number == most - closing:
+            break
+        if before - last.objective < tolerance * problem.lengths[sentences].sum():
+            reason = f"the objective fell by less than {tolerance:g} a token in an epoch"
+            break
+        before = last.objective
+    if held_out and closing:
+        calibration = held_out.calibrate(last.machine())
+    for left in range(closing, 0, -1):
+        catching_up = held if left == closing else held[:0]
+        yield epoch(np.concatenate([everything, catching_up]), left / (closing + 1))
+    return reason

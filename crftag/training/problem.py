@@ -1,0 +1,123 @@
+"""A corpus as numbers, and the choice of the weights to learn from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crftag.corpus import Batch, slices
+from crftag.features.extractor import Features
+from crftag.features.index import NONE
+from crftag.graph import States
+from crftag.kernels.learning import Examples, Learner
+from crftag.kernels.simd import aligned_zeros
+from crftag.kernels.weights import Table, count_attributes
+from crftag.memory import require_memory
+from crftag.strings import ranges
+from crftag.weights import Weights, staging_for
+
+SLICE_TOKENS = 1 << 15
+NO_KEYS = np.empty(0, np.int64)
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """As np.unique, which is several times slower."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+class Problem:
+    """Sentences with their attributes and gold labels. Making one adds the attributes to the index."""
+
+    def __init__(self, batch: Batch, gold: np.ndarray, features: Features, states: States) -> None:
+        self.features, self.states = features, states
+        require_memory(
+            8 * batch.token_count * len(features.templates.members), "Train on less, or use fewer templates."
+        )
+        self.links = states.items(features.index, features.templates.transitions, add=True)
+        self.examples = Examples(features.items(batch, add=True), gold.astype(np.int32), batch.offsets)
+        self.lengths = np.diff(batch.offsets)
+
+        attributes, size = self.examples.items.attributes, len(features.index)
+        self.counts = np.zeros(size, np.int32)
+        count_attributes(attributes, self.counts)
+        self.is_link, self.is_edge = np.zeros((2, size), bool)
+        self.is_link[self.links.attributes] = True
+        if edges := sum(template.edge for template in features.templates.members):
+            self.is_edge[attributes.reshape(batch.token_count, -1)[:, -edges:]] = True
+        self.counts[NONE] = self.is_link[NONE] = self.is_edge[NONE] = 0
+
+    def seen_pairs(self, wanted: np.ndarray) -> np.ndarray:
+        """The keys of the pairs of a `wanted` attribute and a gold label, or label pair, that occur."""
+        items, gold, offsets = self.examples
+        width, before = self.states.width, np.roll(gold, 1)
+        before[offsets[:-1]] = -1
+        found = [NO_KEYS]
+        for first, end in slices(offsets, SLICE_TOKENS) if (wanted & ~self.is_link).any() else ():
+            start, stop = offsets[first], offsets[end]
+            base, sizes = items.starts[start], items.ends[start:stop] - items.starts[start:stop]
+            entries = np.flatnonzero(wanted.take(items.attributes[base : items.ends[stop - 1]]))
+            tokens = np.repeat(np.arange(start, stop, dtype=np.int32), sizes).take(entries)
+            attributes, columns = items.attributes.take(base + entries), gold.take(tokens)
+            if self.states.score_width > width:
+                pairs = np.where(
+                    np.minimum(before[tokens], columns) < 0, -1, (before[tokens] + 1) * width + columns
+                )
+                columns = np.where(self.is_edge[attributes], pairs, columns)
+            found.append(distinct((attributes.astype(np.int64) << 32 | columns)[columns >= 0]))
+        if (wanted & self.is_link).any():
+            sources = np.roll(self.states.along(gold, offsets), 1)
+            known = (before >= 0) & (sources >= 0) & (gold >= 0)
+            for attributes in self.links.attributes.reshape(-1, 2).T[:, sources[known]]:
+                found.append(distinct((attributes.astype(np.int64) << 32 | gold[known])[wanted[attributes]]))
+        return distinct(np.concatenate(found))
+
+    def learner(self, table: Table) -> Learner:
+        """Room for one thread to learn in."""
+        items, _, offsets = self.examples
+        tokens, states = int(self.lengths.max()), self.states
+        entries = int((items.ends[offsets[1:] - 1] - items.starts[offsets[:-1]]).max())
+        graph, staged = states.graph(table, self.links)
+        scores = aligned_zeros(tokens, states.score_width)
+        return Learner(
+            table, graph, states.work(tokens, learning=True), staging_for(entries, tokens), staged, scores
+        )
+
+
+class Choice(NamedTuple):
+    """Which attributes get a weight for every label or label pair, and which only for those seen with them."""
+
+    whole: np.ndarray  # bool [A]
+    seen: np.ndarray  # bool [A]
+
+    @staticmethod
+    def of(
+        counts: np.ndarray, is_link: np.ndarray, min_count: int, whole_from: float, whole_links: bool
+    ) -> "Choice":
+        usable = (counts >= min_count) | is_link
+        whole = np.where(is_link, whole_links, usable & (counts >= whole_from))
+        return Choice(whole, usable & ~whole)
+
+
+def whole_size(whole: np.ndarray, is_edge: np.ndarray, states: States) -> int:
+    """The floats that these attributes' weights take."""
+    return int(whole.sum()) * states.width + int((whole & is_edge).sum()) * len(states.labels) ** 2
+
+
+def every_pair(whole: np.ndarray, is_edge: np.ndarray, states: States) -> np.ndarray:
+    """The keys of all the weights that these attributes can have."""
+    size = len(states.labels)
+    keys = [(np.flatnonzero(whole & ~is_edge)[:, None] << 32 | np.arange(size)).ravel()]
+    if (whole & is_edge).any():
+        firsts = np.arange(1, size + 1) * states.width
+        keys.append((np.flatnonzero(whole & is_edge)[:, None] << 32 | ranges(firsts, firsts + size)).ravel())
+    return np.concatenate(keys)
+
+
+def starting_weights(keys: list[np.ndarray], initial: Weights | None) -> Weights:
+    """These weights, and those of `initial`; 0 unless it has a value."""
+    if initial is None:
+        return Weights.zeros(np.sort(np.concatenate(keys), kind="stable"))
+    merged = distinct(np.concatenate([*keys, initial.keys]))
+    weights = Weights.zeros(merged)
+    weights.values[np.searchsorted(merged, initial.keys)] = initial.values
+    return weights

@@ -1,0 +1,117 @@
+"""A model's weights as a plain list, and as the table that kernels read."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crftag.errors import TrainingError
+from crftag.kernels.simd import WIDTH, aligned_zeros, padded
+from crftag.kernels.weights import Items, Staged, Table
+from crftag.stored import integers
+
+LARGEST_WEIGHT = 1e12  # no sum of these overflows float32
+
+
+class Weights(NamedTuple):
+    """Weight i joins attributes[i] to columns[i], a label or label pair as in `kernels.weights`.
+
+    Each attribute's weights lie together.
+    """
+
+    attributes: np.ndarray  # integers [n]
+    columns: np.ndarray  # integers [n]
+    values: np.ndarray  # float32 [n]
+
+    def take(self, selection: np.ndarray) -> "Weights":
+        return Weights(self.attributes[selection], self.columns[selection], self.values[selection])
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self.attributes.astype(np.int64) << 32 | self.columns
+
+    @staticmethod
+    def zeros(keys: np.ndarray) -> "Weights":
+        return Weights((keys >> 32).astype(np.int32), keys.astype(np.int32), np.zeros(len(keys), np.float32))
+
+    def state(self, attribute_count: int, width: int, step: float | None) -> dict[str, Any]:
+        """With a `step`, of which all values are multiples, they are stored as integers."""
+        ordered = self.take(np.argsort(self.keys))
+        previous, labels = np.divmod(ordered.columns, width)
+        return {
+            "counts": np.bincount(ordered.attributes, minlength=attribute_count),
+            "previous": previous,
+            "labels": labels,
+            "values": np.rint(ordered.values / step).astype(np.int64) if step else ordered.values,
+            "step": step,
+        }
+
+    @staticmethod
+    def from_state(state: dict[str, Any], attribute_count: int, labels: int, has_edges: bool) -> "Weights":
+        size = len(state["values"])
+        counts = integers(state["counts"], below=size + 1, size=attribute_count, total=size)
+        columns = integers(state["labels"], below=labels, size=size)
+        columns = columns + integers(state["previous"], below=1 + labels * has_edges, size=size) * padded(
+            labels
+        )
+        with np.errstate(all="ignore"):
+            values = state["values"].astype(np.float32).reshape(size) * np.float32(state["step"] or 1)
+        if counts[0] or not np.abs(values).max(initial=0) < LARGEST_WEIGHT:
+            raise ValueError("a weight is impossible")
+        return Weights(np.repeat(np.arange(attribute_count, dtype=np.int32), counts), columns, values)
+
+
+class WeightTable:
+    """Attributes marked `dense` get a row of all labels; others get just the pairs that `listed` has."""
+
+    def __init__(self, dense: np.ndarray, listed: Weights, width: int) -> None:
+        is_sparse = ~dense[listed.attributes]
+        self._runs = listed.take(np.flatnonzero(is_sparse))
+        self._rows = np.flatnonzero(dense)
+        self._first_row = padded(WIDTH + len(self._runs.values))  # the handle 0 means no weights
+        size = self._first_row + len(self._rows) * width
+        if size >= 1 << 31:
+            raise TrainingError("the model has too many weights\nUse --pairs seen, or --min-count 2.")
+        ends_run = (
+            np.append(self._runs.attributes[1:], -1)
+            != self._runs.attributes[: None if is_sparse.any() else 0]
+        )
+        columns = np.zeros(self._first_row, np.int32)
+        columns[WIDTH : WIDTH + len(ends_run)] = self._runs.columns * 2 + ends_run
+        handles, run_starts = np.zeros(len(dense), np.int32), np.flatnonzero(np.roll(ends_run, 1))
+        handles[self._runs.attributes[run_starts]] = -WIDTH - run_starts
+        handles[self._rows] = np.arange(self._first_row, size, width)
+        self.table = Table(handles, aligned_zeros(size), columns, width)
+        # Where each listed weight lies in the table.
+        self.places = np.where(
+            is_sparse, WIDTH - 1 + np.cumsum(is_sparse), handles[listed.attributes] + listed.columns
+        )
+        self.table.weights[self.places] = listed.values
+
+    @staticmethod
+    def holding(listed: Weights, attribute_count: int, width: int) -> "WeightTable":
+        """The table that is quickest to read for just these weights."""
+        dense = np.bincount(listed.attributes, minlength=attribute_count) > width // WIDTH
+        dense[listed.attributes[listed.columns >= width]] = False
+        return WeightTable(dense, listed, width)
+
+    def weights_at(self, places: np.ndarray, values: np.ndarray) -> Weights:
+        """The weights at these places, which are in order. `values` is laid out like the table."""
+        split = np.searchsorted(places, self._first_row)
+        runs = places[:split] - WIDTH
+        rows, columns = np.divmod(places[split:] - self._first_row, self.table.width)
+        return Weights(
+            np.concatenate([self._runs.attributes[runs], self._rows[rows]]),
+            np.concatenate([self._runs.columns[runs], columns]),
+            values[places],
+        )
+
+
+def even_items(attributes: np.ndarray) -> Items:
+    """The items that are the rows of a matrix."""
+    offsets = np.arange(len(attributes) + 1) * attributes.shape[1]
+    return Items(attributes.ravel(), np.empty(0, np.float32), offsets[:-1], offsets[1:])
+
+
+def staging_for(entries: int, items: int) -> Staged:
+    shape = 2, entries + 1
+    return Staged(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros((2, items + 1), np.int64))
