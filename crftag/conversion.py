@@ -68,6 +68,8 @@ def _convert(
 ) -> None:
     """The whole file is read first, since its scheme is known only then."""
     reader = open_reader(source, reading, "optional", keep=_columns_to_keep)
+    if reader.layout.format == "crfsuite":
+        raise DataError(f"{source.name}: holds CRFsuite items, and no other format has room for attributes")
     layout, passages = reader.layout, [*reader.passages()]
     names, ids = label_ids(chain([_labels(passage).compact() for passage in passages]))
     sizes = np.concatenate([np.diff(passage.batch.offsets) for passage in passages])
@@ -98,7 +100,7 @@ def _convert(
             )
             if slashed := [name for name in prediction.names if "/" in name[:-1]]:
                 raise DataError(
-                    f"{source.name}: the label {slashed[0]} can't be read back from word/LABEL\nUse another format."
+                    f"{source.name}: the label {slashed[0]} has a slash\nUse another format than inline."
                 )
         sink.write(writer.write(passage._replace(batch=passage.batch._replace(labels=None)), prediction))
     report_counts(source.name, counts, note)

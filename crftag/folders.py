@@ -54,7 +54,7 @@ def plan_tasks(
             raise UsageError(f"{path}: --out-dir takes regular files\nName each file, or use -o.")
         if name.casefold() in sources:
             raise UsageError(
-                f"{sources[name.casefold()]} and {path} would both be written to {os.path.join(folder, name)}\n"
+                f"{sources[name.casefold()]} and {path} have one name, so would have one output\n"
                 "Rename one, or tag them into different folders."
             )
         sources[name.casefold()] = path

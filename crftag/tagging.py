@@ -1,4 +1,4 @@
-"""Tagging as a stream: chunks are read, tagged and written on several threads, in order, in bounded memory."""
+"""Tagging as a stream: chunks are read, tagged and written on threads, in order and in bounded memory."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence

@@ -38,8 +38,8 @@ def _numbered_starts(table: Table, rows: np.ndarray, layout: Layout) -> np.ndarr
         filled = np.flatnonzero(cells.lengths)
         _, ids = cells.take(filled).distinct()
         starts[rows[filled[1:][ids[1:] != ids[:-1]]]] = True
-    if dialect.index_ends_sentences and dialect.index is not None:
-        values, ids = table.column(rows, dialect.index).distinct()
+    if dialect.index_ends_sentences and dialect.token_index is not None:
+        values, ids = table.column(rows, dialect.token_index).distinct()
         numbers = np.array([float(text) if text.isdecimal() else np.nan for text in values.tolist()])[ids]
         starts[rows[1:][numbers[1:] <= numbers[:-1]]] = True
     return np.flatnonzero(starts)
@@ -80,6 +80,8 @@ def _token_rows(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray, n
         words = emptied(table.column(wide, layout.columns.index(WORD)), [DOCUMENT_MARK.decode()])
         documents = np.union1d(documents, wide[words.lengths == 0])
     is_break[documents] = is_break[header_rows(table, layout)] = True
+    if len(layout.columns) > 1 and len(fences := table.starting(b"```")):
+        is_break[fences[table.widths[fences] == 1]] = True
     is_break[: max(layout.dialect.preamble + 1 - table.chunk.first_line, 0)] = True
     is_token = ~is_break
     is_token[_comments(table, layout)] = False
@@ -90,6 +92,8 @@ def check_widths(table: Table, rows: np.ndarray, width: int, separator: str) -> 
     fits = table.fits(rows, width)
     if not fits.all():
         row = int(rows[fits.argmin()])
+        if table.quoting and table.lines.text(row).count('"') % 2:
+            raise table.chunk.error(row, "a quote is not closed on its line\nA cell can't hold a line break.")
         raise table.chunk.error(
             row,
             f"expected {width} column{'s' * (width != 1)}, found {table.widths[row]}\n"

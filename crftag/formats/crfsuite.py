@@ -47,7 +47,8 @@ def read(chunk: Chunk, plan: Plan) -> Passage:
         bad = int(is_finite.argmin())
         raise chunk.error(
             int(rows[np.searchsorted(offsets, (ids == bad).argmax(), "right") - 1]),
-            f"the value in {distinct.text(bad)[:80]!r} is not a finite number\nWrite a colon in a name as \\:",
+            f"the value in {distinct.text(bad)[:80]!r} is not a finite number\n"
+            "Write a colon in a name as \\:",
         )
     attributes = Attributes(names, ids, values.astype(np.float32)[ids], offsets)
     labels = table.column(rows, 0) if plan.label_columns else None

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crftag.formats.survey import Survey
 
 PADDING = "\ufeff \t\r\n"
+NOT_SENTENCES = ("#", "//", "-DOCSTART-", "[{")
 SAMPLE_LINES = 200
 TITLE_WORDS = ("export", "corpus", "data", "annotat", "report", "generated", "table", "sheet")
 
@@ -68,7 +69,7 @@ class Detector:
                 "If it is UTF-16, add --encoding utf-16-le; if it is compressed, name it .gz, .bz2 or .xz."
             )
             raise self.sample.error(0, f"holds NUL bytes, which text does not\n{advice}")
-        if _is_json("".join(lines[:3]).removeprefix("[")):
+        if _is_json("".join(lines[:3]).removeprefix("[")) or 2 * sum(map(_is_json, rows)) >= len(rows):
             return "jsonl"
         if _is_conllu(rows):
             return "conllu"
@@ -138,7 +139,7 @@ def _is_json(line: str) -> bool:
 def _is_sentence(line: str, labels: list[str]) -> bool:
     """Whether a first line can be nothing else: no row, comment, title, header or run of word/LABEL."""
     words = line.split(maxsplit=100)
-    if not words or "\t" in line or line.startswith(("#", "-DOCSTART-")) or all("/" in w[1:] for w in words):
+    if not words or "\t" in line or line.startswith(NOT_SENTENCES) or all("/" in w[1:] for w in words):
         return False
     if len(words) == 1:
         return line[-1] in "。！？" and line[-2:-1].isalpha() and not {*line} & {*",;|"}
@@ -193,6 +194,3 @@ def _is_token_list(rows: list[str], blocks: int) -> bool:
     if any(row in ".,!?。，" for row in rows):
         return spaced < 0.6 * len(rows)
     return not spaced and 1 < blocks < len(rows)
-
-
-describe = Layout.describe

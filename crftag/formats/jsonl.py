@@ -18,6 +18,7 @@ from crftag.formats.table import WHOLE_LINES, Table
 from crftag.schemes import Spans, write_spans
 from crftag.strings import Strings, chain, character_starts, offsets_of, ranges
 
+REMARKS = ("#", "//", "```")  # lines that hold no record
 ADVICE = 'Each line is one object, with "tokens" and "labels" or with "text" and "spans".'
 
 
@@ -51,9 +52,8 @@ def _entry(row: int, content: dict[str, Any], record: Record, plan: Plan, counts
         key = record.span_key(wanted)
         if key or (content and (record.words is None or "answer" in record.fields)):
             entry = entry._replace(spans=record.spans(key, counts))
-        counts["records with no span" if entry.spans == [] else "records with no labels"] += bool(
-            record.text and not entry.spans
-        )
+        if record.text and not entry.spans:
+            counts["records with no labels" if entry.spans is None else "records with no span"] += 1
     return entry
 
 
@@ -61,16 +61,13 @@ def _entries(table: Table, plan: Plan, counts: Counter[str]) -> list[Entry]:
     entries = []
     for row, line in enumerate(table.lines.tolist()):
         try:
-            content = parse_object(line) if line.strip() else {}
+            is_blank = not line.strip() or line.startswith(REMARKS)
+            content = {} if is_blank else parse_object(line)
             if plan.label_columns and is_refused(content):
-                counts[
-                    "rejected records skipped"
-                    if content["answer"].lower() == "reject"
-                    else "ignored records skipped"
-                ] += 1
+                counts[f"records skipped with the answer {content['answer'].lower()}"] += 1
             else:
                 entries.append(
-                    _entry(row, content, as_record(content if line.strip() else {"tokens": []}), plan, counts)
+                    _entry(row, content, as_record({"tokens": []} if is_blank else content), plan, counts)
                 )
         except ValueError as error:
             raise table.chunk.error(row, f"{error}\n{ADVICE}") from None
@@ -84,7 +81,7 @@ class Texts(NamedTuple):
     characters: np.ndarray  # each code point's byte offset
     offsets: np.ndarray  # [S + 1], in code points
 
-    def bytes_at(self, positions: list[int], counts: list[int]) -> np.ndarray:
+    def bytes_at(self, positions: list[int] | np.ndarray, counts: list[int]) -> np.ndarray:
         """Byte offsets for counts[s] positions in each text s."""
         sentences = np.repeat(np.arange(len(counts)), counts)
         absolute = np.array(positions, np.int64) + self.offsets[sentences]
@@ -143,7 +140,8 @@ def read(chunk: Chunk, plan: Plan) -> Passage:
     words, surfaces, sentences = _tokens(records, texts, plan)
     spans = [span for entry in entries for span in entry.spans or ()]
     span_counts = [len(entry.spans or ()) for entry in entries]
-    starts, ends = (texts.bytes_at([span[side] for span in spans], span_counts) for side in (0, 1))
+    starts = texts.bytes_at([start for start, _, _ in spans], span_counts)
+    ends = texts.bytes_at([end for _, end, _ in spans], span_counts)
     words, surfaces, origins = _cut(words, surfaces, np.stack([starts, ends], axis=1).ravel())
     counts["tokens split at span edges"] = int(np.count_nonzero(np.bincount(origins) > 1))
     sentences = sentences[origins]

@@ -30,7 +30,7 @@ class Dialect(NamedTuple):
     header: bytes = b""
     hashes_are_comments: bool = False  # whatever their width
     sentence_ids: tuple[int, ...] = ()  # columns whose change ends a sentence, in place of blank lines
-    index: int | None = None  # the column that numbers the tokens
+    token_index: int | None = None  # the column that numbers the tokens
     index_ends_sentences: bool = False
 
     @property
@@ -78,7 +78,11 @@ class Layout(NamedTuple):
     @property
     def counters(self) -> list[str]:
         """The columns that only number the tokens or the sentences."""
-        return [self.columns[at] for at in (self.dialect.index, *self.dialect.sentence_ids) if at is not None]
+        return [
+            self.columns[at]
+            for at in (self.dialect.token_index, *self.dialect.sentence_ids)
+            if at is not None
+        ]
 
     def describe(self, scheme: str | None = None, advise: bool = False) -> str:
         """One line on how the file is read. With `advise`, also how to use the columns that are left."""

@@ -60,7 +60,7 @@ class Placed:
     def ranges(
         self, firsts: np.ndarray, stops: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, Strings, Strings, Strings]:
-        """For runs of tokens: each sentence's share, each run's sentence's first token, its start, end and text."""
+        """For runs of tokens: their offsets by sentence; each one's sentence's start, and its own place."""
         bounds = np.searchsorted(firsts, self.offsets)
         sentences = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
         covered = Strings(self.texts.buffer, self.surfaces.starts[firsts], self.surfaces.ends[stops - 1])

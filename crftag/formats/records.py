@@ -110,6 +110,8 @@ def _encodable(text: str) -> str:
 
 
 def parse_object(line: str) -> dict[str, Any]:
+    if line.lstrip().startswith("["):
+        raise ValueError("a JSON array, where an object is expected; jq -c '.[]' takes one apart")
     try:
         content = json.loads(line)
     except (ValueError, RecursionError) as error:

@@ -78,7 +78,7 @@ def _with_label(layout: Layout, name: str) -> Layout:
 
 
 def _as_named(names: Sequence[str], gold: Gold, model: Expectation | None) -> Layout:
-    """With no column called label, the label is the one that the model learnt, or else one like ner or tag."""
+    """The label is the column called so, or else the one that the model learnt, or one like ner or tag."""
     word = next((name for name in WORD_NAMES if name in names), None)
     names = [WORD if name == word else name for name in names]
     columns = tuple(unnamed(at) if name == SKIPPED else name for at, name in enumerate(names))

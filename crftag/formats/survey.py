@@ -47,7 +47,7 @@ class Survey:
         return self.table.column(np.array([row]), np.arange(self.table.widths[row])).tolist()
 
     def _names_columns(self, row: int) -> bool:
-        """Whether a row names the words' column and another, holds no label, and is as wide as those below."""
+        """Whether a row names the words' column and another, holds no label, and fits those below."""
         line, width = self.table.lines.text(row).lower(), self.table.widths[row]
         if width > WIDEST or not any(name in line for name in WORD_NAMES):
             return False
@@ -122,7 +122,7 @@ class Survey:
         line, width = self.table.lines.text(row), self.table.widths[row]
         words = line.split()
         if len(words) < 2:
-            return line.lower().startswith("sep=")
+            return line.lower().startswith(("sep=", "```"))
         if is_tag(words[-1]) or words[-1] in self.columns[-1].counts:
             return False
         if self.separator == " ":
@@ -134,7 +134,7 @@ class Survey:
         columns = self.columns
         spare = [at for at in range(self.width) if at != word and at not in used]
         index = next((at for at in reversed(spare) if at < word and columns[at].is_index), None)
-        named = [at for at in spare if is_sentence_name(self.names[at])]
+        named = [at for at in spare if is_sentence_name(self.names[at]) and columns[at].variety]
         ids = [at for at in spare if at < word and columns[at].is_sentence_id]
         sentences = max((columns[at].variety for at in ids), default=0)
         if not named and sentences < self.blocks < len(columns[word].values):

@@ -82,7 +82,7 @@ class Writer:
         if self.format in JSON_FORMATS:
             import json
 
-            content = {"tokens": [], "labels": []} if self.format == "jsonl" else {"text": ""}
+            content: dict = {"tokens": [], "labels": []} if self.format == "jsonl" else {"text": ""}
             return json.dumps(content | {"error": str(error).splitlines()[0]}).encode() + b"\n"
         return b"\n" * (max(data.count(b"\n"), 1) if self.target.layout.format == "crfsuite" else 1)
 

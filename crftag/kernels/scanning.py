@@ -6,11 +6,12 @@ import numpy as np
 
 from crftag.kernels.interning import word_at
 from crftag.kernels.loader import inline, kernel
-from crftag.kernels.simd import lowest_bit
+from crftag.kernels.simd import load_word, lowest_bit
 
 TAB, NEWLINE, RETURN, SPACE, QUOTE = b'\t\n\r "'
 BYTE_ORDER_MARK = 0xBFBBEF
 EACH_BYTE = 0x0101010101010101
+HIGH_BITS = ~0x7F7F7F7F7F7F7F7F
 
 
 class Grid(NamedTuple):
@@ -27,19 +28,34 @@ class Grid(NamedTuple):
 @inline
 def next_stop(buffer: np.ndarray, at: int, one: int, other: int) -> int:
     """The first line break, `one` or `other` from `at` on, eight bytes at a time."""
-    while at < len(buffer):
-        word = word_at(buffer, at, at + 8) if at + 8 <= len(buffer) else word_at(buffer, at, len(buffer))
+    while at + 8 <= len(buffer):
+        word = load_word(buffer, at)
         a, b, c = word ^ NEWLINE * EACH_BYTE, word ^ one * EACH_BYTE, word ^ other * EACH_BYTE
-        zero_bytes = ((a - EACH_BYTE) & ~a | (b - EACH_BYTE) & ~b | (c - EACH_BYTE) & ~c) >> 7 & EACH_BYTE
+        zero_bytes = ((a - EACH_BYTE) & ~a | (b - EACH_BYTE) & ~b | (c - EACH_BYTE) & ~c) & HIGH_BITS
         if zero_bytes:
             return at + (lowest_bit(zero_bytes) >> 3)
         at += 8
-    return len(buffer)
+    while at < len(buffer) and buffer[at] != NEWLINE and buffer[at] != one and buffer[at] != other:
+        at += 1
+    return at
+
+
+@inline
+def past_quotes(buffer: np.ndarray, at: int) -> int:
+    """Where a cell that starts at `at` comes out of its quotes, if it has any."""
+    while at < len(buffer) and buffer[at] == SPACE:
+        at += 1
+    while at < len(buffer) and buffer[at] == QUOTE:  # again, at a doubled quote
+        closing = next_stop(buffer, at + 1, QUOTE, QUOTE)
+        if closing == len(buffer) or buffer[closing] != QUOTE:
+            break
+        at = closing + 1
+    return at
 
 
 @inline
 def is_padding(byte: int) -> bool:
-    return byte <= SPACE and (1 << byte) & (1 << SPACE | 1 << TAB | 1 << RETURN) != 0
+    return byte <= SPACE and (byte == SPACE or byte == TAB or byte == RETURN)  # noqa: SIM109
 
 
 @kernel
@@ -48,28 +64,23 @@ def split_cells(buffer: np.ndarray, separator: int, quoting: int, grid: Grid) ->
     other = TAB if separator == SPACE else separator
     at = cell = 0
     for line in range(len(grid.widths)):
-        if at + 3 <= len(buffer) and word_at(buffer, at, at + 3) == BYTE_ORDER_MARK:
+        if buffer[at] == 0xEF and word_at(buffer, at, min(at + 3, len(buffer))) == BYTE_ORDER_MARK:
             at += 3
         grid.line_starts[line], grid.firsts[line] = at, cell
         first = filled = cell
         while True:
             start = at
-            while quoting and at < len(buffer) and buffer[at] == SPACE:
-                at += 1
-            while quoting and at < len(buffer) and buffer[at] == QUOTE:  # again, at a doubled quote
-                closing = next_stop(buffer, at + 1, QUOTE, QUOTE)
-                if closing == len(buffer) or buffer[closing] != QUOTE:
-                    break
-                at = closing + 1
-            end = at = next_stop(buffer, at, separator, other)
-            while end > start and is_padding(buffer[end - 1]):
+            end = at = next_stop(buffer, past_quotes(buffer, at) if quoting else at, separator, other)
+            while start < end and is_padding(buffer[end - 1]):
                 end -= 1
             while start < end and is_padding(buffer[start]):
                 start += 1
             if start < end or separator != SPACE:
                 grid.cell_starts[cell], grid.cell_ends[cell] = start, end
                 cell += 1
-            if end - start > (2 if quoting and start < end and buffer[start] == QUOTE else 0):
+            if start < end and not (
+                quoting and end - start == 2 and buffer[start] == buffer[end - 1] == QUOTE
+            ):
                 filled = cell
             if at == len(buffer) or buffer[at] == NEWLINE:
                 break
