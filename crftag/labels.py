@@ -30,6 +30,7 @@ from crftag.schemes import (
     split_labels,
     write_letters,
 )
+from crftag.stored import integers
 from crftag.strings import ranges
 
 PLAIN = 4  # the role of a label that lies outside, or is not refined
@@ -98,16 +99,13 @@ class LabelSet:
     @staticmethod
     def from_state(state: dict[str, Any]) -> "LabelSet":
         names, scheme = state["names"], state["scheme"]
-        to_user, roles = (
-            np.asarray(state[key]).astype(np.int32, casting="safe") for key in ("to_user", "roles")
-        )
         if not (isinstance(names, list) and all(isinstance(name, str) and name for name in names)):
             raise TypeError("the labels are not a list of names")
-        if not (to_user.ndim == 1 and to_user.shape == roles.shape and 0 < len(roles) <= limits.LABELS):
-            raise ValueError("the inner labels have the wrong size")
-        if set(to_user.tolist()) != set(range(len(set(names)))) or len(set(names)) < len(names):
+        to_user = integers(state["to_user"], below=len(names)).astype(np.int32)
+        roles = integers(state["roles"], below=PLAIN + 1, size=len(to_user)).astype(np.int32)
+        if len(roles) > limits.LABELS or not len(set(to_user.tolist())) == len(set(names)) == len(names):
             raise ValueError("the inner labels don't match the labels")
-        if roles.min() < 0 or roles.max() > PLAIN or not (scheme is None or scheme in SCHEMES):
+        if not (scheme is None or scheme in SCHEMES):
             raise ValueError("the label scheme is unknown")
         if np.bincount(to_user)[to_user[roles == PLAIN]].max(initial=1) > 1:
             raise ValueError("an inner label comes twice")

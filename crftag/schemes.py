@@ -58,6 +58,8 @@ SCHEMES = {
     "bioes": Scheme("BIES"),
     "bilou": Scheme("BILU"),
     "bmes": Scheme("BMES"),
+    "bios": Scheme("BIIS"),
+    "bieo": Scheme("BIEB"),
     RUNS: Scheme("IIII"),
 }
 ALIASES = {"bio": "iob2", "iob": "iob2", "ioe": "ioe2", "iobes": "bioes", "biluo": "bilou", "bmeso": "bmes"}
@@ -233,7 +235,7 @@ def _marks_spans(counts: dict[str, int]) -> bool:
     bare = {name.upper() for name in counts}
     if bare <= set("BIO"):
         return len(bare) > 1
-    families = [("BE", "BIESO"), ("BE", "BMESO"), ("BL", "BILUO"), ("IEO", "IEO")]
+    families = [("BE", "BIESO"), ("BIS", "BISO"), ("BE", "BMESO"), ("BL", "BILUO"), ("IEO", "IEO")]
     return any(set(least) <= bare <= set(most) for least, most in families)
 
 
@@ -242,23 +244,35 @@ def detect_scheme(names: Sequence[str], ids: np.ndarray, offsets: np.ndarray) ->
     counts = count_ids(ids, len(names))
     if not _marks_spans({name: count for name, count in zip(names, counts.tolist(), strict=True) if count}):
         return None
-    parts = split_labels(names)
+    parts, edges = split_labels(names), sentence_edges(offsets)
     uses = dict(zip(LETTERS, np.bincount(parts.letters[:-1], counts, len(LETTERS)), strict=True))
     openers, closers = (sum(uses[letter] for letter in letters) for letters in ("BSU", "ELSU"))
     if not openers + closers:
         return "io"
+    spans = find_spans(parts, ids, edges)
+    hidden_before, hidden_after = _beside_unknown(spans, ids, edges)
+
+    def count_letter(letter: str, tokens: np.ndarray) -> int:
+        return int(np.count_nonzero(parts.letters.take(ids[tokens]) == LETTERS.index(letter)))
+
+    # BIOS is BIOES without E, and BIEO is BIOES without S. A B that stands alone tells them from typos.
+    if bool(uses["S"]) != bool(uses["E"]):
+        single = spans.ends - spans.starts == 1
+        lone = count_letter("B", spans.starts[single & ~hidden_after])
+        if uses["I"] and uses["S"] > lone:
+            return "bios"
+        if 2 * uses["E"] > np.count_nonzero(~single) and 20 * lone > uses["E"]:
+            return "bieo"
+
     if 4 * min(openers, closers) >= max(openers, closers):
         if uses["L"] + uses["U"] > uses["E"] + uses["S"]:
             return "bilou"
         return "bmes" if uses["M"] > uses["I"] else "bioes"
 
     # IOB1 and IOE1 keep their B or E for spans that touch, so they leave nearly all other edges unmarked.
-    edges = sentence_edges(offsets)
-    spans = find_spans(parts, ids, edges)
-    touching, hidden = _touching(spans, edges), _beside_unknown(spans, ids, edges)
+    touching = _touching(spans, edges)
     if openers > closers:
-        family, free_edges = "iob", spans.starts[~(touching[:-1] | hidden[0])]
+        family, free_edges = "iob", spans.starts[~(touching[:-1] | hidden_before)]
     else:
-        family, free_edges = "ioe", spans.ends[~(touching[1:] | hidden[1])] - 1
-    unmarked = np.count_nonzero(parts.letters.take(ids[free_edges]) == LETTERS.index("I"))
-    return family + ("1" if unmarked > 0.9 * len(free_edges) else "2")
+        family, free_edges = "ioe", spans.ends[~(touching[1:] | hidden_after)] - 1
+    return family + ("1" if count_letter("I", free_edges) > 0.9 * len(free_edges) else "2")

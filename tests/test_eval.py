@@ -97,6 +97,28 @@ def test_a_model_is_no_different_from_itself(pos_model):
     assert test == {"difference": 0, "interval": [0, 0], "p_value": 1, "significant": False}
 
 
+def test_models_for_different_tasks_are_not_compared(pos_model, ner_model):
+    assert "few labels in common" in run("eval", TEST, "-m", pos_model, "-m", ner_model, status=1).stderr
+
+
+def test_predictions_for_another_column_are_refused(pos_model):
+    tagged = run("tag", TEST, "-m", pos_model).stdout
+    assert "--label" in run("eval", TEST, "--pred", "-", stdin=tagged, status=1).stderr
+    found = scores(TEST, "--pred", "-", "--label", "2", stdin=tagged)
+    assert found["accuracy"] == scores(TEST, "-m", pos_model)["accuracy"]
+
+
+def test_each_model_gets_its_own_columns(ner_model, tmp_path):
+    for name in ("pos", "tag"):
+        run("train", SAMPLE / "train.conll", "--columns", f"word,{name},label", "-m", tmp_path / name)
+    alone = [scores(TEST, "-m", model)["f1"] for model in (ner_model, tmp_path / "pos", tmp_path / "tag")]
+    piped = scores("-", "-m", ner_model, "-m", tmp_path / "pos", stdin=TEST.read_bytes())
+    renamed = scores(TEST, "-m", tmp_path / "pos", "-m", tmp_path / "tag")
+    assert [system["f1"] for found in (piped, renamed) for system in found["systems"]] == alone[:2] + alone[
+        1:
+    ]
+
+
 def test_the_default_model_beats_a_word_only_template(pos_model, tmp_path):
     template, plain = tmp_path / "word.template", tmp_path / "word.crf"
     template.write_text("word[0]\ntransitions\n")

@@ -35,6 +35,10 @@ def spell(pieces, scheme):
             letters[-1] = "S" if letters[-1] == "B" else "E"
         if scheme == "bilou":
             letters[-1] = "U" if length == 1 else "L"
+        if scheme == "bios":
+            letters[0] = "S" if length == 1 else "B"
+        if scheme == "bieo":
+            letters[-1], letters[0] = "E", "B"
         labels += [f"{letter}-{kind}" if kind else "O" for letter in letters]
     return labels
 
@@ -93,6 +97,9 @@ def test_ill_formed_means_that_no_spans_are_written_so(scheme):
         ("B-X I-X 0 O", "iob2"),
         ("B-X O I-X O I-Y", "iob2"),
         ("B-X O " * 9 + "S-X", "iob2"),
+        ("B-X I-X O B-X O " * 5 + "S-X", "iob2"),
+        ("B-X I-X O B-X O " * 5 + "B-X E-X", "iob2"),
+        ("B-X I-X E-X O B-X E-X", "bioes"),
         ("I-X O ? B-X O I-X B-X", "iob1"),
         ("? I-X O ? I-X O B-X", "iob2"),
     ],

@@ -53,7 +53,7 @@ def _warn_of_odd_labels(system: "System") -> None:
     group="Spans",
     metavar="NAME",
     show_default="detected",
-    help="One of iob2, iob1, io, ioe2, ioe1, bioes, bilou, bmes; or runs, where equal labels form a span.",
+    help="Such as iob2, iob1, io, ioe2, bioes, bilou or bmes; or runs, where equal labels form a span.",
 )
 @common.reading
 @common.threads

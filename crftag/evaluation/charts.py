@@ -82,7 +82,11 @@ def learning_curve(history: Sequence[dict[str, Any]], score_name: str) -> Plot |
     x, y = Axis.around("epoch", (0, *epochs), 1), Axis.around(title, values, 0.01)
     radius = 3 if len(curve) <= MARKED_POINTS else 0
     points = [Point(x.place(e), y.place(value), radius, f"epoch {e}: {value:,.2f}") for e, value in curve]
-    remark = "On the dev set, after each epoch." if has_dev else "Train with --dev to see scores here."
+    remark = (
+        "On held-out sentences, after each epoch and before any final tuning."
+        if has_dev
+        else "Train with --dev to see scores here."
+    )
     return Plot("Learning curve", remark, x, y, points)
 
 

@@ -13,6 +13,7 @@ from crftag.evaluation.systems import System
 from crftag.strings import Strings
 
 CONTEXT = 25  # tokens shown on each side of an error
+LONGEST_SPAN = 200  # tokens shown of an error
 OUTSIDE, OPENS, GOES_ON = range(3)
 
 
@@ -35,9 +36,10 @@ def _predicted_marks(system: System) -> np.ndarray:
 
 def _error_list(gold: Batch, system: System, mistakes: Mistakes) -> dict[str, Any]:
     """The script's data: the tokens near errors, once each, and a column for each fact about an error."""
+    assert gold.lines is not None
     sides = {"gold": mistakes.gold, "predicted": mistakes.predicted}
-    starts = np.minimum(mistakes.gold.starts, mistakes.predicted.starts)
-    ends = np.maximum(mistakes.gold.ends, mistakes.predicted.ends)
+    starts = mistakes.gold.starts
+    ends = np.minimum(np.maximum(mistakes.gold.ends, mistakes.predicted.ends), starts + LONGEST_SPAN)
     sentences = np.searchsorted(gold.offsets, starts, "right") - 1
     first, last = gold.offsets[sentences], gold.offsets[sentences + 1]
     shown_from, shown_to = np.maximum(starts - CONTEXT, first), np.minimum(ends + CONTEXT, last)
@@ -57,7 +59,7 @@ def _error_list(gold: Batch, system: System, mistakes: Mistakes) -> dict[str, An
         "words": words.tolist(),
         "marks": _predicted_marks(system)[kept].tolist(),
         "kinds": mistakes.kinds.tolist(),
-        "lines": (sentences + 1 if gold.lines is None else gold.lines[starts]).tolist(),
+        "lines": gold.lines[starts].tolist(),
         "confidence": confidence.round(3).tolist(),
         "from": among_kept(shown_from),
         "to": among_kept(shown_to),

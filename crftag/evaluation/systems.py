@@ -1,6 +1,6 @@
 """What `crftag eval` scores: a model that tags the gold corpus, or a file of any tagger's labels."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from crftag.strings import Interner, Strings
 if TYPE_CHECKING:
     from crftag.model import Model
 
+FEW_TOKENS = 20  # fewer may all be wrong by chance
 PIECE_TOKENS = 50_000  # tagged at a time, which bounds the memory that marginals take
 
 
@@ -57,12 +58,26 @@ def _number_labels(gold: Batch, predicted: Strings) -> tuple[list[str], np.ndarr
     return interner.strings.tolist()[1:], gold_ids, predicted_ids
 
 
-def score_labels(name: str, gold: Batch, predicted: Strings, rules: Rules) -> System:
+def _score_labels(name: str, gold: Batch, predicted: Strings, rules: Rules) -> System:
     names, gold_ids, predicted_ids = _number_labels(gold, predicted)
     for token in np.flatnonzero((predicted_ids < 0) & (gold_ids >= 0))[:1]:
         raise DataError(f"{name}: has no label for the token at {gold.place(token)}")
     comparison = compare(names, gold_ids, predicted_ids, gold.offsets, *rules)
     return System(name, comparison, score(comparison))
+
+
+def score_output(name: str, gold: Batch, predicted: Strings, rules: Rules) -> System:
+    """Score a tagger's labels, unless they are plainly not of the gold labels' kind."""
+    system = _score_labels(name, gold, predicted, rules)
+    scores = system.scores
+    has_shared_label = any(counts.gold and counts.predicted for counts in scores.labels.values())
+    if not (has_shared_label or scores.main or scores.tokens < FEW_TOKENS):
+        gold_label, label, _ = astuple(scores.confusions[0])
+        raise DataError(
+            f"{name}: no predicted label, such as {label}, is among the gold ones, such as {gold_label}\n"
+            "Name the gold column with --label or --columns."
+        )
+    return system
 
 
 def _tag(model: "Model", batch: Batch, scheme: str | None, threads: int) -> list[np.ndarray]:
@@ -86,7 +101,7 @@ def _tag(model: "Model", batch: Batch, scheme: str | None, threads: int) -> list
 def score_model(name: str, gold: Batch, model: "Model", rules: Rules, threads: int) -> System:
     """Besides the scores of its labels, how a model does on new words, and whether it knows when it errs."""
     labels, confidence, span_confidence = _tag(model, gold, rules.scheme, threads)
-    _, comparison, scores, *_ = score_labels(name, gold, Strings.of(model.labels).take(labels), rules)
+    _, comparison, scores, *_ = _score_labels(name, gold, Strings.of(model.labels).take(labels), rules)
     known, right = comparison.known, comparison.gold == comparison.predicted
     scores = replace(scores, calibration=calibration(confidence[known], right[known]))
     if WORD in gold.columns and (seen := model.knows(gold.columns[WORD])) is not None:

@@ -20,7 +20,7 @@ function sentence(errors, i) {
     const inGold = holds(errors.gold, token);
     if (mark === OUTSIDE || mark === OPENS) parent = cell;
     if (token > errors.from[i]) parent.append(inGold && holds(errors.gold, token - 1) ? element("u", " ") : " ");
-    if (mark === OPENS) parent = cell.appendChild(element("mark"));
+    if (mark !== OUTSIDE && parent === cell) parent = cell.appendChild(element("mark"));
     parent.append(inGold ? element("u", errors.words[token]) : errors.words[token]);
   }
   cell.append(errors.cutAfter[i] ? " …" : "");
