@@ -13,13 +13,42 @@ from crftag.characters import normalized
 from crftag.kernels.hashing import hash_strings
 from crftag.kernels.tokenizing import MIXER
 from crftag.stored import by_byte, from_bytes
-from crftag.strings import Strings, ranges
+from crftag.strings import Strings, concat, ranges
 from crftag.tokenizer.pieces import cut_into_pieces, letter_table
 
 MISSING = -1
 SPARE_BITS = 20
 UNTYPED = "name"
 BEGINNING = 0  # in a gazetteer: no name, but the start of one
+PATH_BITS = 20
+
+NAME_TEMPLATES = """\
+@[-1..1]
+@ & word.shape
+"""
+CLASS_TEMPLATES = """\
+@[-2..2]
+@[-1..0] & @[0..1]
+@ & word.shape
+"""
+PATH_TEMPLATES = """\
+@[-1..1].prefix(4)
+@[-1..1].prefix(6)
+@[-1..1].prefix(10)
+@[-2..2].prefix(20)
+@.prefix(7..8)
+@.prefix(12)
+@[-1..0].prefix(6) & @[0..1].prefix(6)
+@.prefix(6) & word.shape
+# The word's paths in lower case and capitalised tell a name that is also a common word from one that isn't.
+@.drop(20).prefix(6)
+@.drop(20).prefix(10)
+@.drop(20).prefix(20)
+@.drop(40).prefix(6)
+@.drop(40).prefix(10)
+@.drop(40)
+@.drop(20).prefix(6) & @.drop(40).prefix(6)
+"""
 
 
 def _hashes(strings: Strings) -> np.ndarray:
@@ -79,6 +108,10 @@ def _merged(keys: Iterable, labels: Iterable[str]) -> dict[Any, str]:
     return {key: "|".join(sorted(labels)) for key, labels in found.items()}
 
 
+def _extended(hashes: np.ndarray, more: np.ndarray | int) -> np.ndarray:
+    return (hashes ^ hashes >> 32 ^ more * MIXER) * MIXER
+
+
 class WordClasses(NamedTuple):
     """A class for each word. A word that is listed only in another case has the class that it has there."""
 
@@ -88,29 +121,41 @@ class WordClasses(NamedTuple):
     @staticmethod
     def of(words: Sequence[str], classes: Sequence[str], are_paths: bool) -> "WordClasses":
         """A word that is listed twice keeps its first path, or has all its classes."""
+        caseless, capitals = _hashes(normalized(Strings.of(words)))
+        exact = _extended(caseless, capitals)
         if not are_paths:
-            words, classes = zip(*_merged(words, classes).items(), strict=True)
-        (exact, caseless), (values, names) = _hashes(normalized(Strings.of(words))), _numbered(classes)
-        lower_first = np.argsort(~np.fromiter(map(str.islower, words), bool, len(words)), kind="stable")
-        caseless_table = HashTable.of(caseless[lower_first], values[lower_first], names)
+            classes = [*map(_merged(exact.tolist(), classes).__getitem__, exact.tolist())]
+        values, names = _numbered(classes)
+        lower_first = np.argsort(capitals, kind="stable")
+        usual = HashTable.of(caseless[lower_first], values[lower_first], names).find(caseless)
         _, first = np.unique(exact, return_index=True)
-        exceptions = first[caseless_table.find(caseless[first]) != values[first]]
-        hashes = np.concatenate([exact[exceptions], caseless[lower_first]])
-        return WordClasses(HashTable.of(hashes, values[np.append(exceptions, lower_first)], names), are_paths)
+        exceptions = first[usual[first] != values[first]]
+        table = HashTable.of(
+            np.append(exact[exceptions], caseless), np.append(values[exceptions], usual), names
+        )
+        return WordClasses(table, are_paths)
+
+    def _find(self, words: Strings) -> list[np.ndarray]:
+        """The class of each word as it is, in lower case, and capitalised."""
+        caseless, capitals = _hashes(words)
+        usual = self.table.find(caseless)
+        exceptions = (self.table.find(_extended(caseless, case)) for case in (capitals, 0b0, 0b1))
+        return [np.where(found == MISSING, usual, found) for found in exceptions]
 
     def classes(self, words: Strings) -> Strings:
         """Of words in NFC; empty for those that have none."""
-        exact, caseless = map(self.table.find, _hashes(words))
-        return Strings.of([*self.table.names, ""]).take(np.where(exact == MISSING, caseless, exact))
+        return Strings.of([*self.table.names, ""]).take(self._find(words)[0])
 
     def annotate(self, words: Strings, offsets: np.ndarray) -> Strings:
+        """The column that templates read: a class, or the three paths of `_find`, padded to PATH_BITS."""
         distinct, ids = words.distinct()
-        return self.classes(distinct).take(ids)
+        if not self.are_paths:
+            return self.classes(distinct).take(ids)
+        padded = Strings.of([path[:PATH_BITS].ljust(PATH_BITS, "-") for path in (*self.table.names, "")])
+        return concat(*map(padded.take, self._find(distinct))).take(ids)
 
     def templates(self, name: str) -> str:
-        if not self.are_paths:
-            return f"{name}[-2..2]\n{name}[-1..0] & {name}[0..1]\n{name} & word.shape\n"
-        return PATH_TEMPLATES.replace("@", name)
+        return (PATH_TEMPLATES if self.are_paths else CLASS_TEMPLATES).replace("@", name)
 
     def describe(self) -> str:
         return f"{len(self.table.names):,} word classes" + " in a tree" * self.are_paths
@@ -119,21 +164,9 @@ class WordClasses(NamedTuple):
         return {"kind": "paths" if self.are_paths else "classes", **self.table.state()}
 
 
-PATH_TEMPLATES = """\
-@[-1..1].prefix(4)
-@[-1..1].prefix(6)
-@[-1..1].prefix(10)
-@[-2..2]
-"""
-
-
-def _extended(hashes: np.ndarray, piece_hashes: np.ndarray) -> np.ndarray:
-    return (hashes >> 32 ^ hashes) * MIXER + piece_hashes
-
-
 def _piece_hashes(strings: Strings) -> tuple[np.ndarray, np.ndarray]:
     pieces, offsets = cut_into_pieces(strings)
-    return _hashes(Strings(strings.buffer, pieces.starts, pieces.ends))[1], offsets
+    return _hashes(Strings(strings.buffer, pieces.starts, pieces.ends))[0], offsets
 
 
 class Gazetteer(NamedTuple):
@@ -182,7 +215,7 @@ class Gazetteer(NamedTuple):
         )
 
     def templates(self, name: str) -> str:
-        return f"{name}[-1..1]\n{name} & word.shape\n"
+        return NAME_TEMPLATES.replace("@", name)
 
     def describe(self) -> str:
         names, types = np.count_nonzero(self.table.values), len(self.table.names) - 1
