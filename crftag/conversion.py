@@ -12,7 +12,7 @@ from crftag.formats.cells import blank, label_ids
 from crftag.formats.facts import UNKNOWN, Target
 from crftag.formats.layout import TEXT_FORMATS, Layout
 from crftag.formats.options import Reading, Writing
-from crftag.formats.passage import Passage
+from crftag.formats.passage import NO_SPAN, Passage
 from crftag.formats.reader import Note, open_reader, report_counts
 from crftag.formats.source import Source
 from crftag.formats.writer import Sink, Writer, destination, output_format
@@ -73,6 +73,11 @@ def _convert(
     layout, passages = reader.layout, [*reader.passages()]
     names, ids = label_ids(chain([_labels(passage).compact() for passage in passages]))
     sizes = np.concatenate([np.diff(passage.batch.offsets) for passage in passages])
+    counts = Counter[str]()
+    for passage in passages:
+        counts.update(passage.counts)
+    if counts[NO_SPAN] == np.count_nonzero(sizes):  # so they were never annotated
+        names, ids = [], np.full_like(ids, -1)
     found = detect_scheme(names, ids, offsets_of(sizes))
     note(f"{source.name}: {layout.describe(found)}")
     if scheme and not found:
@@ -84,14 +89,12 @@ def _convert(
     unknown = UNKNOWN if reading.unknown_label is None else reading.unknown_label
     writer = Writer(format_name, Target(layout, into, unknown, is_conversion=True), afresh)
     sink.begin(format_name)
-    counts = Counter[str]()
     for passage, own_ids in zip(
         passages, np.split(ids, offsets_of([p.batch.token_count for p in passages])[1:-1]), strict=True
     ):
         if layout.format not in TEXT_FORMATS and not writer.echoes:
             passage = _without_empty_sentences(passage)
         prediction = _prediction(names, own_ids, passage.batch.offsets, found, scheme)
-        counts.update(passage.counts)
         if scheme and prediction.spans:
             counts["ill-formed spans mended"] += prediction.spans.ill_formed
         if format_name == "inline":

@@ -22,6 +22,11 @@ def pick(strings: Strings, where: np.ndarray, others: Strings) -> Strings:
     return chain([strings, others]).take(order)
 
 
+def only(where: np.ndarray, strings: Strings) -> Strings:
+    """The strings, but empty outside the mask `where`."""
+    return strings._replace(ends=np.where(where, strings.ends, strings.starts))
+
+
 def emptied(strings: Strings, marks: Iterable[str | None]) -> Strings:
     """Each string that equals one of the marks becomes empty."""
     for mark in filter(None, marks):
@@ -99,11 +104,14 @@ def _eight_digits(numbers: np.ndarray) -> np.ndarray:
     return _four_digits()[np.stack([high, numbers - high * 10_000], axis=-1)].view(np.uint8)
 
 
-def integers(numbers: np.ndarray) -> Strings:
-    """Numbers from 0 to 99,999,999 in decimal."""
+def integers(numbers: np.ndarray, after: str = "") -> Strings:
+    """Numbers from 0 to 99,999,999 in decimal, each followed by `after`."""
+    if (count := numbers.max(initial=0) + 1) < len(numbers):
+        return integers(np.arange(count), after).take(numbers)
     ends = np.arange(1, len(numbers) + 1) * 8
     lengths = np.searchsorted(10 ** np.arange(1, 8), numbers, "right") + 1
-    return Strings(_eight_digits(numbers).ravel(), ends - lengths, ends)
+    digits = Strings(_eight_digits(numbers).ravel(), ends - lengths, ends)
+    return concat(digits, after) if after else digits
 
 
 def fractions(values: np.ndarray, before: Iterable[str] = ("",)) -> Strings:

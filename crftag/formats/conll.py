@@ -118,7 +118,10 @@ def read(chunk: Chunk, plan: Plan) -> Passage:
     if not dialect.has_blank_lines:
         breaks = _numbered_starts(table, rows, layout)
     offsets = sentence_offsets(rows, breaks)
-    columns = {name: table.column(rows, layout.columns.index(name)) for name in plan.columns}
+    columns = {
+        name: (table.words if name == WORD else table.column)(rows, layout.columns.index(name))
+        for name in plan.columns
+    }
     labels = None
     for name in plan.label_columns:
         labels = table.column(rows, layout.columns.index(name))

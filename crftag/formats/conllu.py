@@ -11,8 +11,8 @@ from crftag.formats.cells import (
     blank,
     emptied,
     integers,
-    listed,
     mapped,
+    only,
     pick,
     replaced,
     side_by_side,
@@ -23,6 +23,7 @@ from crftag.formats.facts import Target, comments, sentence_facts, spelt, token_
 from crftag.formats.layout import LABEL, Layout
 from crftag.formats.options import SKIPPED, Reading
 from crftag.formats.passage import Expectation, Passage, Plan
+from crftag.formats.placing import Placed
 from crftag.formats.source import Boundary, Chunk
 from crftag.formats.table import Table, at_blank_lines, sentence_offsets
 from crftag.formats.tags import UPOS
@@ -91,7 +92,7 @@ def _entity(misc: str) -> str:
 def _field(table: Table, rows: np.ndarray, name: str) -> Strings:
     if name == ENTITY:
         return mapped(table.column(rows, MISC), _entity)
-    return table.column(rows, FIELDS.index(name))
+    return (table.words if name == WORD else table.column)(rows, FIELDS.index(name))
 
 
 def _labels(table: Table, rows: np.ndarray, names: tuple[str, ...]) -> Strings:
@@ -99,8 +100,7 @@ def _labels(table: Table, rows: np.ndarray, names: tuple[str, ...]) -> Strings:
     parts = [_field(table, rows, name) for name in names]
     if names == ("feats",):
         return parts[0]
-    labels = side_by_side(JOINER, parts)
-    return labels._replace(ends=np.where(emptied(parts[0], "_").lengths, labels.ends, labels.starts))
+    return only(emptied(parts[0], ["_"]).lengths > 0, side_by_side(JOINER, parts))
 
 
 def _texts(table: Table, first_rows: np.ndarray) -> Strings:
@@ -183,15 +183,6 @@ def rewrite(passage: Passage, prediction: Prediction, target: Target) -> bytes:
     return spliced(*edits)
 
 
-def _spacing(passage: Passage) -> np.ndarray:
-    """1 where no space follows a token in its sentence, else 0."""
-    is_glued = np.zeros(passage.batch.token_count + 1, np.int64)
-    if surfaces := passage.surfaces:
-        is_glued[1:-1] = surfaces.ends[:-1] >= surfaces.starts[1:]
-        is_glued[passage.batch.offsets] = 0
-    return is_glued[1:]
-
-
 def _range_lines(batch: Batch, numbers: np.ndarray, is_glued: np.ndarray) -> Strings:
     """The line before each multiword token's first word. It takes over its words' `is_glued`."""
     if batch.multiwords is None or batch.multiword_sizes is None:
@@ -205,7 +196,8 @@ def _range_lines(batch: Batch, numbers: np.ndarray, is_glued: np.ndarray) -> Str
 
 
 def write(passage: Passage, prediction: Prediction, target: Target) -> bytes:
-    batch, is_glued = passage.batch, _spacing(passage)
+    batch, placed = passage.batch, Placed(passage)
+    is_glued = (placed.gaps == 0).astype(np.int64)
     sizes = np.diff(batch.offsets)
     numbers = np.arange(1, batch.token_count + 1) - np.repeat(batch.offsets[:-1], sizes)
     range_lines = _range_lines(batch, numbers, is_glued)
@@ -220,6 +212,6 @@ def write(passage: Passage, prediction: Prediction, target: Target) -> bytes:
         else:
             gap += "\t_"
     sentences = interleave(*row, "\n").grouped(batch.offsets * (len(row) + 1))
-    texts = batch.texts if passage.surfaces and batch.texts else listed(batch.offsets, " ", fields[WORD])
-    remarks = comments({"text": replaced(texts, BREAKS)} | sentence_facts(prediction, batch.offsets))
+
+    remarks = comments({"text": replaced(placed.texts, BREAKS)} | sentence_facts(prediction, batch.offsets))
     return interleave(*(part.take(sizes > 0) for part in (*remarks, sentences)), "\n").joined().tobytes()

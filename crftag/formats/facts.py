@@ -1,15 +1,14 @@
 """A prediction as text, for the formats that carry it in cells and comments."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from crftag.formats.cells import fractions, integers, listed, side_by_side
+from crftag.formats.cells import fractions, integers, listed, only, side_by_side
 from crftag.formats.layout import Layout
 from crftag.prediction import Prediction
-from crftag.strings import Strings, concat
+from crftag.strings import Strings, concat, offsets_of
 
 UNKNOWN = "_"
 
@@ -46,25 +45,25 @@ def token_facts(
     return facts
 
 
-def number(probability: float) -> str:
-    """A long sentence's probability is too small for fixed places."""
-    return f"{probability:.7g}"
+def numbers(probabilities: np.ndarray) -> Strings:
+    """To seven figures: a long sentence's probability is too small for fixed places."""
+    return Strings.of([f"{probability:.7g}" for probability in probabilities.tolist()])
 
 
 def sentence_facts(prediction: Prediction, offsets: np.ndarray) -> dict[str, Strings]:
     facts = {}
     if prediction.confidence is not None and prediction.probability is not None:
-        facts["probability"] = Strings.of([*map(number, prediction.probability.tolist())])
+        facts["probability"] = numbers(prediction.probability)
     if (spans := prediction.spans) and prediction.span_confidence is not None:
         bounds = np.searchsorted(spans.starts, offsets)
         bases = np.repeat(offsets[:-1], np.diff(bounds))
-        first, last = integers(spans.starts - bases + 1), integers(spans.ends - bases)
+        first, last = integers(spans.starts - bases + 1, "-"), integers(spans.ends - bases)
         kinds = spelt(spans.type_names, spans.types, "", ":", ":")
         confidence = fractions(prediction.span_confidence[:, None])
-        facts["spans"] = listed(bounds, " ", first, "-", last, kinds, confidence)
+        facts["spans"] = listed(bounds, " ", first, last, kinds, confidence)
     if prediction.nbest_probability is not None:
-        ranks = prediction.nbest_probability.T.tolist()
-        facts["nbest"] = Strings.of([" ".join(number(p) for p in row if not math.isnan(p)) for row in ranks])
+        exists = ~np.isnan(ranks := prediction.nbest_probability.T)
+        facts["nbest"] = listed(offsets_of(exists.sum(axis=1)), " ", numbers(ranks[exists]))
     return facts
 
 
@@ -75,8 +74,7 @@ def comments(facts: dict[str, Strings], newline: str = "\n") -> list[Strings]:
 
 def around(before: str, strings: Strings, after: str = "") -> Strings:
     """Empty strings stay empty."""
-    wrapped = concat(before, strings, after)
-    return wrapped._replace(ends=np.where(strings.lengths, wrapped.ends, wrapped.starts))
+    return only(strings.lengths > 0, concat(before, strings, after))
 
 
 def each_after(separator: str, columns: Sequence[Strings]) -> list[Strings | str]:

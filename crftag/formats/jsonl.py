@@ -1,6 +1,7 @@
 """Reading JSONL: an object a line, with tokens and labels, or with text and character spans."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain as chained
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from crftag.formats.cells import mapped, pick
 from crftag.formats.facts import spelt
 from crftag.formats.layout import LABEL, Layout
 from crftag.formats.options import SKIPPED, Reading
-from crftag.formats.passage import Expectation, Passage, Plan
+from crftag.formats.passage import NO_SPAN, Expectation, Passage, Plan
 from crftag.formats.records import TOKEN_KEYS, Record, Span, as_record, is_refused, parse_object
 from crftag.formats.source import Boundary, Chunk
 from crftag.formats.table import WHOLE_LINES, Table
@@ -53,25 +54,21 @@ def _entry(row: int, content: dict[str, Any], record: Record, plan: Plan, counts
         if key or (content and (record.words is None or "answer" in record.fields)):
             entry = entry._replace(spans=record.spans(key, counts))
         if record.text and not entry.spans:
-            counts["records with no labels" if entry.spans is None else "records with no span"] += 1
+            counts["records with no labels" if entry.spans is None else NO_SPAN] += 1
     return entry
 
 
-def _entries(table: Table, plan: Plan, counts: Counter[str]) -> list[Entry]:
-    entries = []
+def _entries(table: Table, plan: Plan, counts: Counter[str]) -> Iterator[Entry]:
     for row, line in enumerate(table.lines.tolist()):
         try:
-            is_blank = not line.strip() or line.startswith(REMARKS)
-            content = {} if is_blank else parse_object(line)
-            if plan.label_columns and is_refused(content):
+            if not line.strip() or line.startswith(REMARKS):
+                yield _entry(row, {}, Record({}, "", [], []), plan, counts)
+            elif is_refused(content := parse_object(line)) and plan.label_columns:
                 counts[f"records skipped with the answer {content['answer'].lower()}"] += 1
             else:
-                entries.append(
-                    _entry(row, content, as_record({"tokens": []} if is_blank else content), plan, counts)
-                )
+                yield _entry(row, content, as_record(content), plan, counts)
         except ValueError as error:
             raise table.chunk.error(row, f"{error}\n{ADVICE}") from None
-    return entries
 
 
 class Texts(NamedTuple):
@@ -94,10 +91,8 @@ def _tokens(records: list[Record], texts: Texts, plan: Plan) -> tuple[Strings, S
     words = [*chained.from_iterable(record.words or () for record in records)]
     starts = [*chained.from_iterable(record.starts for record in records)]
     ends = np.array(starts, np.int64) + np.fromiter(map(len, words), np.int64, len(words))
-    forms, surfaces = (
-        Strings.of(words),
-        Strings(texts.strings.buffer, texts.bytes_at(starts, counts), texts.bytes_at(ends, counts)),
-    )
+    forms = Strings.of(words)
+    surfaces = Strings(texts.strings.buffer, texts.bytes_at(starts, counts), texts.bytes_at(ends, counts))
     sentences = np.repeat(np.arange(len(records)), counts)
     raw = np.flatnonzero([record.words is None for record in records])
     if not len(raw):
@@ -122,47 +117,41 @@ def _cut(words: Strings, surfaces: Strings, edges: np.ndarray) -> tuple[Strings,
     return pick(words.take(origins), changed, mapped(surfaces.take(changed), str.strip)), surfaces, origins
 
 
-def _span_labels(
-    starts: np.ndarray, ends: np.ndarray, kinds: list[str], surfaces: Strings, offsets: np.ndarray
-) -> Strings:
-    firsts, stops = np.searchsorted(surfaces.starts, starts), np.searchsorted(surfaces.starts, ends)
-    names, types = Strings.of(kinds).distinct()
+def _span_edges(entries: list[Entry], texts: Texts) -> np.ndarray:
+    """int64 [2 * spans]: each span's start, then its end, in bytes."""
+    edges = [[edge for start, end, _ in entry.spans or () for edge in (start, end)] for entry in entries]
+    return texts.bytes_at([*chained.from_iterable(edges)], [*map(len, edges)])
+
+
+def _labels(entries: list[Entry], edges: np.ndarray, surfaces: Strings, offsets: np.ndarray) -> Strings:
+    """A record's spans in IOB2, or else its own labels."""
+    firsts, stops = np.searchsorted(surfaces.starts, edges).reshape(-1, 2).T
+    names, types = Strings.of([kind for entry in entries for _, _, kind in entry.spans or ()]).distinct()
     spans = Spans(firsts, stops, types, names.tolist()).take(firsts < stops)
-    return spelt(*write_spans(spans, offsets, "iob2"), "")
+    rest = np.flatnonzero([entry.spans is None for entry in entries])
+    own = [entries[at].labels or [""] * (offsets[at + 1] - offsets[at]) for at in rest]
+    labels = spelt(*write_spans(spans, offsets, "iob2"), "")
+    return pick(labels, ranges(offsets[rest], offsets[rest + 1]), Strings.of([*chained.from_iterable(own)]))
 
 
 def read(chunk: Chunk, plan: Plan) -> Passage:
     table, counts = Table(chunk, WHOLE_LINES), Counter[str]()
-    entries = _entries(table, plan, counts)
+    entries = [*_entries(table, plan, counts)]
     records = [entry.record for entry in entries]
     strings = Strings.of([record.text for record in records])
     texts = Texts(strings, character_starts(strings.buffer), offsets_of([len(each.text) for each in records]))
     words, surfaces, sentences = _tokens(records, texts, plan)
-    spans = [span for entry in entries for span in entry.spans or ()]
-    span_counts = [len(entry.spans or ()) for entry in entries]
-    starts = texts.bytes_at([start for start, _, _ in spans], span_counts)
-    ends = texts.bytes_at([end for _, end, _ in spans], span_counts)
-    words, surfaces, origins = _cut(words, surfaces, np.stack([starts, ends], axis=1).ravel())
+    edges = _span_edges(entries, texts)
+    words, surfaces, origins = _cut(words, surfaces, edges)
     counts["tokens split at span edges"] = int(np.count_nonzero(np.bincount(origins) > 1))
     sentences = sentences[origins]
     offsets = np.searchsorted(sentences, np.arange(len(entries) + 1))
-    columns = {
-        name: words
-        if name == WORD
-        else Strings.of([v for entry in entries for v in entry.columns[name]]).take(origins)
-        for name in plan.columns
-    }
-    labels = None
-    if plan.label_columns:
-        labels = _span_labels(starts, ends, [kind for _, _, kind in spans], surfaces, offsets)
-        rest = np.flatnonzero([entry.spans is None for entry in entries])
-        given = [
-            v
-            for entry in entries
-            if entry.spans is None
-            for v in entry.labels or [""] * len(entry.record.starts)
-        ]
-        labels = pick(labels, ranges(offsets[rest], offsets[rest + 1]), Strings.of(given))
+    columns = {WORD: words}
+    for name in filter(WORD.__ne__, plan.columns):
+        columns[name] = Strings.of([value for entry in entries for value in entry.columns[name]]).take(
+            origins
+        )
+    labels = _labels(entries, edges, surfaces, offsets) if plan.label_columns else None
     rows = np.array([entry.row for entry in entries], np.int64)[sentences]
     batch = Batch(columns, offsets, labels, texts=strings)
     return Passage(batch, table, rows, surfaces, [entry.content for entry in entries], counts)

@@ -13,6 +13,7 @@ from crftag.strings import Strings
 if TYPE_CHECKING:
     from crftag.tokenizer import Tokenizer
 
+NO_SPAN = "records with no span"
 Gold = Literal["ignored", "optional", "required"]
 
 

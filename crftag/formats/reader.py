@@ -15,7 +15,7 @@ from crftag.formats.cells import emptied, label_ids
 from crftag.formats.detection import Detector
 from crftag.formats.layout import FORMAT_NAMES, PREDICTED, TEXT_FORMATS, Layout
 from crftag.formats.options import Reading
-from crftag.formats.passage import Expectation, Gold, Passage, Plan, missing_columns
+from crftag.formats.passage import NO_SPAN, Expectation, Gold, Passage, Plan, missing_columns
 from crftag.formats.source import SENTENCE_TOO_LONG, Chunk, Source
 from crftag.strings import Strings
 
@@ -36,6 +36,8 @@ class Reader:
         self._boundary, self._read = module.boundary(self.layout), module.read
 
     def chunks(self) -> Iterator[Chunk | None]:
+        if self.layout.format == "conllu":  # its tokens are so long that a chunk would hold too few
+            self.source.size *= 4
         return self.source.chunks(self._boundary, counts_characters=self.layout.format == "paragraphs")
 
     def halve(self, chunk: Chunk) -> tuple[Chunk, Chunk] | None:
@@ -178,7 +180,11 @@ def _read_all(reader: Reader) -> tuple[Batch, Strings, Counter[str]]:
         batch = batch.take(np.flatnonzero(np.diff(batch.offsets)))
     if not batch.token_count:
         raise DataError(f"{name}: holds no sentences")
-    if batch.labels is None or np.array_equal(batch.labels.starts, batch.labels.ends):
+    if (
+        batch.labels is None
+        or np.array_equal(batch.labels.starts, batch.labels.ends)
+        or counts[NO_SPAN] == batch.sentence_count
+    ):
         raise DataError(f"{name}: holds no labels\nName the column or field that has them with --label.")
     return batch, batch.labels, counts
 

@@ -5,6 +5,7 @@ What is wrong with a record is a ValueError here, to which `jsonl` adds the line
 
 import json
 from collections import Counter
+from collections.abc import Container
 from itertools import accumulate
 from operator import add
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from crftag.formats.layout import LABEL, PREDICTED
 TOKEN_KEYS = ("tokens", "words")
 LABEL_KEYS = ("labels", "tags", "ner_tags", "ner", "label", "upos", "pos_tags")
 SPAN_KEYS = ("spans", "entities", "label", "labels")
+ENCODER = json.JSONEncoder(ensure_ascii=False)
 REFUSALS = ("reject", "ignore")
 
 Span = tuple[int, int, str]  # code points, the end exclusive, and the type
@@ -50,13 +52,14 @@ class Record(NamedTuple):
         return None
 
     def span_key(self, wanted: str) -> str | None:
-        keys = [
-            key
-            for key in (SPAN_KEYS if wanted == LABEL else [wanted])
-            if isinstance(self.fields.get(key), list)
-        ]
-        keys = [key for key in keys if key != self.label_key(key)]
-        return next((key for key in keys if self.fields[key]), keys[0] if keys else None)
+        """The field that holds spans, or else one that could."""
+        empty = None
+        for key in SPAN_KEYS if wanted == LABEL else [wanted]:
+            value = self.fields.get(key)
+            if isinstance(value, list) and value and isinstance(value[0], list | dict):
+                return key
+            empty = key if value == [] and self.text else empty
+        return empty
 
     def spans(self, key: str | None, counts: Counter[str]) -> list[Span]:
         """In order, without white space at their edges. Of two that overlap, the longer is kept."""
@@ -147,3 +150,24 @@ def _located(words: list[str], text: str) -> list[int]:
         starts.append(at if found < 0 else found)
         at = at if found < 0 else found + len(word)
     return starts
+
+
+def with_gold(content: dict[str, Any]) -> dict[str, Any]:
+    """The object, with its annotations also under the names that a prediction leaves alone."""
+    if "gold_labels" in content or "gold_spans" in content:
+        return content
+    record, gold = Record(content, content.get("text", ""), None, []), {}
+    if key := record.label_key(LABEL):
+        gold["gold_labels"] = content[key]
+    if key := record.span_key(LABEL):
+        gold["gold_spans"] = [
+            dict(zip(("start", "end", "label"), span, strict=False)) if isinstance(span, list) else span
+            for span in content[key]
+        ]
+    return content | gold
+
+
+def fields_as_json(content: dict[str, Any], dropped: Container[str]) -> str:
+    """The object's JSON without its braces."""
+    text = ENCODER.encode({key: value for key, value in content.items() if key not in dropped})[1:-1]
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

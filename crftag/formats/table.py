@@ -7,7 +7,7 @@ import numpy as np
 
 from crftag.formats.cells import pick, replaced
 from crftag.formats.source import Boundary, Chunk, count_bytes
-from crftag.kernels.scanning import NEWLINE, QUOTE, TAB, Grid, split_cells
+from crftag.kernels.scanning import NEWLINE, QUOTE, SPACE, TAB, Grid, split_cells
 from crftag.strings import Strings
 
 DOCUMENT_MARK = b"-DOCSTART-"
@@ -49,6 +49,15 @@ class Table:
         quoted = (first == QUOTE) & (last == QUOTE) & (cells.lengths > 1)
         inner = Strings(self.buffer, cells.starts + 1, cells.ends - 1).take(quoted)
         return pick(cells, quoted, replaced(inner, {b'""': b'"'}))
+
+    def words(self, rows: np.ndarray, position: int) -> Strings:
+        """As `column`, but a space is a word, as it is in corpora of characters."""
+        cells = self.column(rows, position)
+        if (is_empty := cells.starts == cells.ends).any():
+            return cells._replace(
+                ends=cells.ends + (is_empty & (cells.buffer.take(cells.ends, mode="clip") == SPACE))
+            )
+        return cells
 
     def starting(self, prefix: bytes) -> np.ndarray:
         """The rows that start with `prefix`."""
