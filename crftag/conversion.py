@@ -1,7 +1,7 @@
 """Rewriting a corpus in another format or label scheme."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from crftag.errors import DataError
 from crftag.files import FilePath, write_whole
 from crftag.formats.cells import blank, label_ids
 from crftag.formats.facts import UNKNOWN, Target
-from crftag.formats.layout import TEXT_FORMATS, Layout
+from crftag.formats.layout import LABEL, TEXT_FORMATS, Layout
 from crftag.formats.options import Reading, Writing
 from crftag.formats.passage import NO_SPAN, Passage
 from crftag.formats.reader import Note, open_reader, report_counts
@@ -18,7 +18,7 @@ from crftag.formats.source import Source
 from crftag.formats.writer import Sink, Writer, destination, output_format
 from crftag.prediction import Prediction
 from crftag.schemes import detect_scheme, read_spans, write_spans
-from crftag.strings import Strings, chain, offsets_of
+from crftag.strings import chain, offsets_of
 
 
 def _columns_to_keep(layout: Layout) -> list[str]:
@@ -28,25 +28,62 @@ def _columns_to_keep(layout: Layout) -> list[str]:
     return [name for name in layout.columns if name not in layout.counters]
 
 
-def _labels(passage: Passage) -> Strings:
-    return passage.batch.labels or blank(passage.batch.token_count)
-
-
-def _prediction(
-    names: list[str], ids: np.ndarray, offsets: np.ndarray, old: str | None, new: str | None
-) -> Prediction:
-    """Spans are read by the scheme `old`, and their labels written by `new` if there is one."""
-    spans = read_spans(names, ids, offsets, old) if old else None
-    if spans and new:
-        names, rewritten = write_spans(spans, offsets, new)
-        ids = np.where(ids < 0, -1, rewritten)
-    return Prediction(names, ids, spans)
-
-
 def _without_empty_sentences(passage: Passage) -> Passage:
     kept = np.flatnonzero(np.diff(passage.batch.offsets))
-    records = passage.records and [passage.records[at] for at in kept.tolist() if passage.records[at]]
+    records = passage.records and [passage.records[at] for at in kept.tolist()]
     return passage._replace(batch=passage.batch.take(kept), records=records)
+
+
+class Conversion:
+    """One input, read whole, since only then is its scheme known."""
+
+    def __init__(self, source: Source, reading: Reading) -> None:
+        reader = open_reader(source, reading, "optional", keep=_columns_to_keep)
+        if reader.layout.format == "crfsuite":
+            raise DataError(f"{source.name}: holds CRFsuite items; no other format has room for attributes")
+        self.name, self.layout, self.passages = source.name, reader.layout, [*reader.passages()]
+        self.unknown = UNKNOWN if reading.unknown_label is None else reading.unknown_label
+        self.counts = sum((Counter(passage.counts) for passage in self.passages), Counter[str]())
+        batches = [passage.batch for passage in self.passages]
+        sizes = np.concatenate([np.diff(batch.offsets) for batch in batches])
+        labels = chain([(batch.labels or blank(batch.token_count)).compact() for batch in batches])
+        was_annotated = self.counts[NO_SPAN] < np.count_nonzero(sizes)
+        self.names, ids = label_ids(labels if was_annotated else blank(labels.size))
+        self.ids = np.split(ids, offsets_of([batch.token_count for batch in batches])[1:-1])
+        self.scheme = detect_scheme(self.names, ids, offsets_of(sizes))
+
+    def writer(self, writing: Writing, scheme: str | None) -> Writer:
+        """A new scheme changes a column file in place; without one, the file is tidied."""
+        layout, format_name = self.layout, output_format(self.layout, writing)
+        if scheme and not self.scheme:
+            raise DataError(f"{self.name}: the labels mark no spans, so have no scheme to change")
+        if format_name == "inline" and (slashed := [name for name in self.names if "/" in name[:-1]]):
+            raise DataError(f"{self.name}: the label {slashed[0]!r} has a slash\nUse another format.")
+        into = writing.into or (LABEL if scheme and format_name == layout.format == "conll" else None)
+        target = Target(
+            layout, destination(layout, format_name, into, layout, ()), self.unknown, is_conversion=True
+        )
+        return Writer(format_name, target, afresh=format_name == "conll" and not into)
+
+    def _prediction(self, ids: np.ndarray, offsets: np.ndarray, scheme: str | None) -> Prediction:
+        spans = read_spans(self.names, ids, offsets, self.scheme) if self.scheme else None
+        if not (spans and scheme):
+            return Prediction(self.names, ids, spans)
+        self.counts["ill-formed spans mended"] += spans.ill_formed
+        names, rewritten = write_spans(spans, offsets, scheme)
+        return Prediction(names, np.where(ids < 0, -1, rewritten), spans)
+
+    def output(self, writer: Writer, scheme: str | None) -> Iterator[bytes]:
+        for passage, ids in zip(self.passages, self.ids, strict=True):
+            if writer.echoes and not scheme and writer.target.into in ((), self.layout.label_columns):
+                yield passage.table.chunk.data
+                continue
+            if self.layout.format not in TEXT_FORMATS and not writer.echoes:
+                passage = _without_empty_sentences(passage)
+            batch = passage.batch._replace(labels=None)
+            if writer.format == "inline":
+                self.counts["spaces written as _"] += int((batch.columns[WORD].joined() == ord(" ")).sum())
+            yield writer.write(passage._replace(batch=batch), self._prediction(ids, batch.offsets, scheme))
 
 
 def convert_files(
@@ -60,50 +97,10 @@ def convert_files(
     with write_whole(output) as stream:
         sink = Sink(stream, reading.codec, writing.terminal)
         for path in paths:
-            _convert(Source(path, reading.codec), sink, reading, writing, scheme, note)
-
-
-def _convert(
-    source: Source, sink: Sink, reading: Reading, writing: Writing, scheme: str | None, note: Note
-) -> None:
-    """The whole file is read first, since its scheme is known only then."""
-    reader = open_reader(source, reading, "optional", keep=_columns_to_keep)
-    if reader.layout.format == "crfsuite":
-        raise DataError(f"{source.name}: holds CRFsuite items, and no other format has room for attributes")
-    layout, passages = reader.layout, [*reader.passages()]
-    names, ids = label_ids(chain([_labels(passage).compact() for passage in passages]))
-    sizes = np.concatenate([np.diff(passage.batch.offsets) for passage in passages])
-    counts = Counter[str]()
-    for passage in passages:
-        counts.update(passage.counts)
-    if counts[NO_SPAN] == np.count_nonzero(sizes):  # so they were never annotated
-        names, ids = [], np.full_like(ids, -1)
-    found = detect_scheme(names, ids, offsets_of(sizes))
-    note(f"{source.name}: {layout.describe(found)}")
-    if scheme and not found:
-        raise DataError(f"{source.name}: the labels mark no spans, so have no scheme to change")
-    format_name = output_format(layout, writing)
-    afresh = format_name == "conll" and not (scheme or writing.into)
-    own_column = layout.label_columns[0] if format_name == layout.format == "conll" and scheme else None
-    into = destination(layout, format_name, writing.into or own_column, layout, ())
-    unknown = UNKNOWN if reading.unknown_label is None else reading.unknown_label
-    writer = Writer(format_name, Target(layout, into, unknown, is_conversion=True), afresh)
-    sink.begin(format_name)
-    for passage, own_ids in zip(
-        passages, np.split(ids, offsets_of([p.batch.token_count for p in passages])[1:-1]), strict=True
-    ):
-        if layout.format not in TEXT_FORMATS and not writer.echoes:
-            passage = _without_empty_sentences(passage)
-        prediction = _prediction(names, own_ids, passage.batch.offsets, found, scheme)
-        if scheme and prediction.spans:
-            counts["ill-formed spans mended"] += prediction.spans.ill_formed
-        if format_name == "inline":
-            counts["spaces in words written as _"] += int(
-                (passage.batch.columns[WORD].joined() == ord(" ")).sum()
-            )
-            if slashed := [name for name in prediction.names if "/" in name[:-1]]:
-                raise DataError(
-                    f"{source.name}: the label {slashed[0]} has a slash\nUse another format than inline."
-                )
-        sink.write(writer.write(passage._replace(batch=passage.batch._replace(labels=None)), prediction))
-    report_counts(source.name, counts, note)
+            conversion = Conversion(Source(path, reading.codec), reading)
+            note(f"{conversion.name}: {conversion.layout.describe(conversion.scheme)}")
+            writer = conversion.writer(writing, scheme)
+            sink.begin(writer.format)
+            for data in conversion.output(writer, scheme):
+                sink.write(data)
+            report_counts(conversion.name, conversion.counts, note)

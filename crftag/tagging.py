@@ -1,9 +1,9 @@
 """Tagging as a stream: chunks are read, tagged and written on threads, in order and in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, NamedTuple
 
 from crftag.errors import DataError
 from crftag.files import FilePath, write_whole
@@ -17,9 +17,9 @@ from crftag.parallel import thread_count
 from crftag.prediction import Decoding
 
 if TYPE_CHECKING:
-    from crftag.model import Model
+    from concurrent.futures import Future, ThreadPoolExecutor
 
-SMALL_CHUNK_BYTES = 1 << 14  # not worth handing to a thread
+    from crftag.model import Model
 
 
 class Tagging(NamedTuple):
@@ -65,11 +65,9 @@ class FileTagger:
         passage = self.reader.read(chunk)
         batch = passage.batch
         given = emptied(batch.columns[self.given], self.free_marks) if self.given else None
-        features = batch._replace(
-            columns={name: batch.columns[name] for name in self.model.columns}, labels=None
-        )
-        prediction = self.model.predict(features, self.decoding, given)
-        return self.writer.write(passage._replace(batch=features._replace(labels=batch.labels)), prediction)
+        batch = batch._replace(columns={name: batch.columns[name] for name in self.model.columns})
+        prediction = self.model.predict(batch._replace(labels=None), self.decoding, given)
+        return self.writer.write(passage._replace(batch=batch), prediction)
 
     def tag(self, chunk: Chunk) -> Tagged:
         """A chunk with a fault is halved until the sentence is found, so the sound ones are not lost."""
@@ -86,32 +84,40 @@ class FileTagger:
         return Tagged(first.output + second.output, first.errors + second.errors)
 
 
-def _in_order(
-    tag: Callable[[Chunk], Tagged], chunks: Iterator[Chunk | None], threads: int
-) -> Iterator[Tagged]:
-    """Where the input makes us wait (None), all that was read is answered first."""
-    pending: deque[Any] = deque()
+class Workers:
+    """Threads that start only when there is enough to do, and last from one input to the next."""
 
-    def finished(leaving: int) -> Iterator[Tagged]:
-        while len(pending) > leaving:
-            yield pending.popleft().result()
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self._pool: ThreadPoolExecutor | None = None
 
-    with ExitStack() as cleanup:
-        pool = None
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def _submit(self, tagger: FileTagger, chunk: Chunk) -> "Future[Tagged]":
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._pool = self._pool or ThreadPoolExecutor(self.threads)
+        return self._pool.submit(tagger.tag, chunk)
+
+    def in_order(self, tagger: FileTagger) -> Iterator[Tagged]:
+        """Where the input makes us wait, or fails, all that was read is answered first."""
+        pending: deque[Future[Tagged]] = deque()
+
+        def finished(leaving: int) -> Iterator[Tagged]:
+            while len(pending) > leaving:
+                yield pending.popleft().result()
+
         try:
-            for chunk in chunks:
+            for chunk in tagger.reader.chunks():
                 if chunk is None:
                     yield from finished(0)
-                elif not pending and (threads == 1 or len(chunk.data) < SMALL_CHUNK_BYTES):
-                    yield tag(chunk)
+                elif self.threads == 1 or (not pending and len(chunk.data) < tagger.reader.source.size // 16):
+                    yield tagger.tag(chunk)
                 else:
-                    if pool is None:
-                        from concurrent.futures import ThreadPoolExecutor
-
-                        pool = ThreadPoolExecutor(threads)
-                        cleanup.callback(pool.shutdown, cancel_futures=True)
-                    pending.append(pool.submit(tag, chunk))
-                    yield from finished(2 * threads)
+                    pending.append(self._submit(tagger, chunk))
+                    yield from finished(2 * self.threads)
         except DataError:
             yield from finished(0)
             raise
@@ -129,7 +135,7 @@ def tag_files(
 ) -> int:
     """Tag the inputs into one output, and return how many sentences were skipped."""
     skipped = 0
-    with write_whole(output) as stream:
+    with write_whole(output) as stream, closing(Workers(thread_count(threads))) as workers:
         sink = Sink(stream, tagging.reading.codec, tagging.writing.terminal)
         for path in paths:
             tagger = FileTagger(model, path, tagging)
@@ -137,7 +143,7 @@ def tag_files(
             if tagging.reading.input_format == "auto" or reader.layout.format == "conll":
                 note(f"{reader.source.name}: {reader.layout.describe()}")
             sink.begin(tagger.writer.format)
-            for tagged in _in_order(tagger.tag, reader.chunks(), thread_count(threads)):
+            for tagged in workers.in_order(tagger):
                 sink.write(tagged.output)
                 for error in tagged.errors:
                     if not tagging.skip_errors:

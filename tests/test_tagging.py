@@ -198,7 +198,6 @@ def test_chunks_and_threads_change_nothing(row, tag, monkeypatch):
     content = written(row, closing="\n" * (" " in row))
     whole = tag(content, "--confidence", "--threads", "1")
     monkeypatch.setattr(tagging, "CHUNK_BYTES", 2_000)
-    monkeypatch.setattr(tagging, "SMALL_CHUNK_BYTES", 0)
     assert tag(content, "--confidence", "--threads", "3") == whole
 
 

@@ -21,12 +21,12 @@ def boundary(layout: Layout) -> Boundary:
 
 def _attribute(cell: str) -> tuple[str, float]:
     """The name and the value, which is NaN if it is no number."""
-    name, colon, value = cell.partition(":")
+    name, _, value = cell.partition(":")
     if "\\" in cell:
-        name, colon, value = re.findall(r"(?s)((?:\\[:\\]|[^:])*)(:?)(.*)", cell)[0]
+        name, value = re.findall(r"(?s)((?:\\[:\\]|[^:])*):?(.*)", cell)[0]
         name = re.sub(r"\\([:\\])", r"\1", name)
     try:
-        return name, float(value) if colon else 1.0
+        return name, float(value or 1)
     except ValueError:
         return name, math.nan
 

@@ -1,6 +1,7 @@
 """Telling an input's format and layout from its first bytes."""
 
 import re
+from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 PADDING = "\ufeff \t\r\n"
 NOT_SENTENCES = ("#", "//", "-DOCSTART-", "[{")
+LONGEST_SAMPLE = 1 << 18  # bytes, where the first lines are very long
 SAMPLE_LINES = 200
 TITLE_WORDS = ("export", "corpus", "data", "annotat", "report", "generated", "table", "sheet")
 
@@ -32,8 +34,11 @@ class Detector:
 
     @cached_property
     def sample(self) -> Chunk:
-        """Bytes that can't be decoded are reported when their chunk is read."""
-        return Chunk(self.source.peek().decode(errors="replace").encode(), self.source.name)
+        """In tagging, bytes that can't be decoded are reported, or skipped, with their sentence."""
+        start = self.source.peek()
+        if self.gold == "required":
+            Chunk(start, self.source.name).check(self.source.codec)
+        return Chunk(start[:LONGEST_SAMPLE].decode(errors="replace").encode(), self.source.name)
 
     @cached_property
     def survey(self) -> "Survey":
@@ -45,7 +50,9 @@ class Detector:
     def format(self) -> str:
         if self.reading.input_format != "auto":
             return self.reading.input_format
-        first_line = self.source.peek(1).decode(errors="replace").lstrip("\ufeff").strip(" \r\n")
+        first_line = (
+            self.source.peek(1)[:LONGEST_SAMPLE].decode(errors="replace").lstrip("\ufeff").strip(" \r\n")
+        )
         if _is_json(first_line):
             return "jsonl"
         if self.model and not self.model.columns:
@@ -107,7 +114,7 @@ class Detector:
             [*rest, first] if first.counts.keys() - {"I", "A"} else rest
         )  # two words that look like tags
         is_regular = survey.fit == 1 and survey.blocks > 2 and len(survey.rows) >= max(20, 2 * survey.blocks)
-        return is_regular or any(column.is_labelled(self.labels) for column in labelled)
+        return is_regular or any(column.is_labelled(self.labels) or not column.variety for column in labelled)
 
     def layout(self) -> Layout:
         if self.format == "conll":
@@ -166,23 +173,20 @@ def _is_conllu(rows: list[str]) -> bool:
 
 def _has_attributes(rows: list[str]) -> bool:
     """CRFsuite's items: after a label come cells such as w[0]=the or length:3, or a varying number of any."""
-    labels, *_ = zip(*(items := [row.split("\t") for row in rows]), strict=False)
-    widths = [len(item) for item in items]
-    seconds = [item[1] for item in items if len(item) > 1]
-    cells = [cell for item in items[:20] for cell in item[1:]]
-
-    def are_mostly_marked(texts: list[str]) -> bool:
-        return 2 * sum("=" in text[1:] or (":" in text[1:] and text[-1].isdigit()) for text in texts) > len(
-            texts
-        )
-
-    if 2 * len(seconds) <= len(items) or labels[:3] == ("1", "2", "3"):
+    items = [row.split("\t") for row in rows]
+    labels, widths = [item[0] for item in items], Counter(map(len, items))
+    if 2 * widths[1] >= len(items) or labels[:3] == ["1", "2", "3"]:
         return False
-    is_uneven = len({*widths}) > 2 and 2 * max(map(widths.count, {*widths})) <= len(widths)
-    labels_repeat = len({*labels}) <= 0.25 * len(labels) or all(map(is_tag, labels))
-    return (are_mostly_marked(cells) and (labels_repeat or are_mostly_marked(seconds))) or (
-        labels_repeat and is_uneven
-    )
+    seconds = [item[1] for item in items if len(item) > 1]
+    is_marked = _are_attributes([cell for item in items[:20] for cell in item[1:]])
+    if len({*labels}) <= 0.25 * len(labels) or all(map(is_tag, labels)):
+        return is_marked or (len(widths) > 2 and 2 * max(widths.values()) <= len(items))
+    has_morphology = max(widths) == 2 and any(map(is_tag, seconds))
+    return is_marked and _are_attributes(seconds) and not has_morphology
+
+
+def _are_attributes(cells: list[str]) -> bool:
+    return 2 * sum("=" in cell[1:] or (":" in cell[1:] and cell[-1].isdigit()) for cell in cells) > len(cells)
 
 
 def _is_token_list(rows: list[str], blocks: int) -> bool:

@@ -58,6 +58,12 @@ class Reader:
 
     def read(self, chunk: Chunk) -> Passage:
         chunk.check(self.source.codec)
+        if self.layout.format in ("text", "tokens", "inline"):
+            for start in _growing_starts(chunk.data):
+                self._checked(chunk._replace(data=start))
+        return self._checked(chunk)
+
+    def _checked(self, chunk: Chunk) -> Passage:
         passage: Passage = self._read(chunk, self.plan)
         batch = passage.batch
         batch = batch._replace(
@@ -68,6 +74,15 @@ class Reader:
         if batch.token_count:
             _check_sizes(batch)
         return passage._replace(batch=batch)
+
+
+def _growing_starts(data: bytes) -> Iterator[bytes]:
+    """Reading these first finds a line of too many tokens before all of it is split."""
+    size = 3 * limits.SENTENCE_TOKENS
+    while size < len(data):
+        end = data.rfind(b" ", size - limits.TOKEN_BYTES, size) + 1 or size
+        yield data[:end].decode(errors="ignore").encode()
+        size *= 2
 
 
 def _check_sizes(batch: Batch) -> None:

@@ -24,7 +24,7 @@ def column_layout(survey: Survey, reading: Reading, gold: Gold, model: Expectati
     if names:
         layout = _as_named(names, gold, model)
     elif model:
-        layout = _as_expected(survey, gold, model)
+        layout = _as_expected(survey, model)
     else:
         layout = _as_found(survey, survey.width, ())
     if reading.label:
@@ -94,20 +94,16 @@ def _as_named(names: Sequence[str], gold: Gold, model: Expectation | None) -> La
     )
 
 
-def _as_expected(survey: Survey, gold: Gold, model: Expectation) -> Layout:
+def _as_expected(survey: Survey, model: Expectation) -> Layout:
     """As the training file was, unless this one plainly has another layout that serves the model."""
     found, trained = _as_found(survey, survey.width, model.labels), _as_trained(survey.width, model)
     if survey.named_header is not None and {*model.columns} <= {*found.columns}:
         return found._replace(
             label_columns=tuple(name for name in found.label_columns if name not in model.columns)
         )
-    if trained and _has_words(survey, trained.columns.index(WORD), found.columns.index(WORD)):
-        labels = [survey.columns[found.columns.index(name)] for name in found.label_columns]
-        is_elsewhere = _label_positions(found) != _label_positions(trained)
-        has_own_labels = is_elsewhere and any(column.holds(model.labels) > 0.5 for column in labels)
-        if len(model.columns) > 1 or not (
-            has_own_labels or (gold == "required" and not trained.label_columns)
-        ):
+    if trained and _has_words(survey, trained.columns.index(WORD), found.columns.index(WORD), model.labels):
+        has_moved_labels = _holds_labels(survey, found, model) and not _holds_labels(survey, trained, model)
+        if len(model.columns) > 1 or not has_moved_labels:
             return trained
     if len(model.columns) > 1:
         raise _error(survey, missing_columns(model, f"this input has {survey.width}, in another layout"))
@@ -128,10 +124,14 @@ def _label_positions(layout: Layout) -> list[int]:
     return [*map(layout.columns.index, layout.label_columns)]
 
 
-def _has_words(survey: Survey, expected: int, found: int) -> bool:
+def _holds_labels(survey: Survey, layout: Layout, model: Expectation) -> bool:
+    return any(survey.columns[at].holds(model.labels) > 0.5 for at in _label_positions(layout))
+
+
+def _has_words(survey: Survey, expected: int, found: int, labels: Container[str]) -> bool:
     column = survey.columns[expected]
-    is_other = column.is_index or column.is_sentence_id or column.has_tags or survey.named_header is not None
-    return expected == found or not is_other
+    is_other = column.is_index or column.is_sentence_id or column.has_tags or column.holds(labels) > 0.5
+    return expected == found or not (is_other or survey.named_header is not None)
 
 
 def _with_features(layout: Layout, survey: Survey, model: Expectation, is_named: bool) -> Layout:

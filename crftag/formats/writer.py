@@ -104,7 +104,7 @@ class Sink:
 
     def write(self, data: bytes) -> None:
         self._tail = (self._tail + data[-4:].replace(b"\r", b""))[-2:]
-        if self.is_terminal and self._format not in ("terminal", *JSON_FORMATS):
+        if self.is_terminal and self._format != "terminal":
             from crftag.formats.terminal import harmless
 
             data = harmless(data.decode().replace("\r\n", "\n"), keep="\t\n").encode()
@@ -116,5 +116,7 @@ class Sink:
                     f"{error.object[error.start]!r} can't be written in {self.codec}\n"
                     "Use -f jsonl, or convert the input to UTF-8."
                 ) from None
-        self.stream.write(data)
+        rest = memoryview(data)
+        while rest:  # an unbuffered stream takes what fits, and fails only at the next write
+            rest = rest[self.stream.write(rest) :]
         self.stream.flush()
