@@ -20,7 +20,7 @@ from crftag.strings import Strings
 def _matched(pattern: str, strings: Strings) -> Strings:
     """The first group if the pattern has one, else the match; nothing where it doesn't match."""
     compiled = re.compile(pattern)
-    matches = map(compiled.search, strings.tolist())
+    matches = (text and compiled.search(text) for text in strings.tolist())  # no value stays none
     return Strings.of([(match[min(compiled.groups, 1)] or "1") if match else "" for match in matches])
 
 
