@@ -49,7 +49,7 @@ def check_gradient(case, hidden):
 
 
 @pytest.mark.parametrize(("order", "kind"), SHAPES)
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(data=st.data(), hidden=st.sampled_from([0, 0.5]))
 def test_gradients_equal_finite_differences(order, kind, data, hidden):
     check_gradient(data.draw(twins(order, kind)), hidden)

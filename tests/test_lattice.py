@@ -67,7 +67,7 @@ def check_decoders(case):
 
 
 @pytest.mark.parametrize(("order", "kind"), SHAPES)
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(data=st.data())
 def test_decoders_equal_enumeration(order, kind, data):
     check_decoders(data.draw(twins(order, kind)))

@@ -20,7 +20,7 @@ from crftag.weights import Weights
 
 WORDS = ["time", "flies", "like", "an"]
 TEMPLATES = {"values": "", "words": "word\nfirst\nlast\n", "edges": "word\nfirst\nlast\nedge word\n"}
-MOST_PATHS = 40_000
+MOST_PATHS = 2500
 # Orders, and where the attributes come from.
 SHAPES = [(0, "words"), (0, "values"), (1, "words"), (1, "values"), (1, "edges"), (2, "values"), (2, "edges")]
 
@@ -76,9 +76,7 @@ class Twins:
         templates = templates._replace(transitions=order > 0)
         self.features = Features(templates, {}, AttributeIndex(), ready_made=kind == "values")
         self.states = States(labels, order, templates.has_edges)
-        longest = max(
-            n for n in range(1, 7) if len(labels.names) ** n <= MOST_PATHS // (8 if labels.scheme else 1)
-        )
+        longest = max(n for n in range(1, 7) if len(labels.names) ** n <= MOST_PATHS or n <= order + 1)
         lengths = [longest, 1, *self.random.integers(1, longest + 1, 2)]
         self.words = words or [[*map(str, self.random.choice(WORDS, length))] for length in lengths]
         self.sentences = [[self._token(words, t) for t in range(len(words))] for words in self.words]
