@@ -1,8 +1,11 @@
 import gzip
+import random
 import unicodedata
+from itertools import product
 
 import numpy as np
 import pytest
+from conftest import run
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -159,10 +162,10 @@ def test_bad_lexicons(read, content, message):
 
 def vector_lines():
     """Three far-apart groups of words, of which the first two are nearer each other."""
-    random = np.random.default_rng(0)
+    chance = np.random.default_rng(0)
     centres = {"a": [1, 0.5, 0, 0], "b": [0.5, 1, 0, 0], "c": [0, 0, 1, 1]}
     rows = [
-        (f"{name}{i}", centre + random.normal(0, 0.01, 4))
+        (f"{name}{i}", centre + chance.normal(0, 0.01, 4))
         for name, centre in centres.items()
         for i in range(40)
     ]
@@ -213,3 +216,25 @@ def test_a_damaged_state_is_refused(field, value):
     state = WordClasses.of(["a", "b"], ["x", "y"], False).state()
     with pytest.raises((ValueError, TypeError, KeyError)):
         lexicon_from_state({**state, field: value})
+
+
+@pytest.mark.parametrize(
+    ("option", "town", "food"),
+    [
+        ("--lexicon", "00110\t{}\t1", "10\t{}\t1"),
+        ("--lexicon", "{}\ttown", "{}\tfood"),
+        ("--lexicon", "{}", "{} pie"),
+        ("--vectors", "{} 1 0.1", "{} 0.1 1"),
+    ],
+)
+def test_a_model_knows_unseen_words_without_the_file(tmp_path, option, town, food):
+    words = ["".join(letters) for letters in product("bdgkmpst", "aeiou", "lnr")]
+    random.Random(0).shuffle(words)
+    rows = [(word, *((town, "TOWN"), (food, "FOOD"))[number % 2]) for number, word in enumerate(words)]
+    corpus, lexicon, model = (tmp_path / name for name in ("corpus", "lexicon", "model"))
+    corpus.write_text("".join(f"see\tVERB\n{word}\t{label}\n\n" for word, _, label in rows[10:]))
+    lexicon.write_text("".join(line.format(word) + "\n" for word, line, _ in rows))
+    run("train", corpus, "-m", model, option, lexicon)
+    lexicon.unlink()
+    tagged = run("tag", "-m", model, "-i", "text", stdin="".join(f"see {word}\n" for word in words[:10]))
+    assert tagged.stdout.split()[3::4] == ["TOWN", "FOOD"] * 5

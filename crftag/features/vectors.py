@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from crftag.features.lookup import WordClasses
 from crftag.files import FilePath, display_name
 from crftag.grouping import find_centres, nearest, tree_paths, unit_length
 
-CLASSES = 1000
+CLASSES = 300
 FITTED_WORDS = 20_000  # of the corpus, and as many others
 BLOCK_LINES = 4096
 ADVICE = "A line is a word and its numbers, as in word2vec's text format; binary files can't be read."
@@ -50,19 +50,17 @@ def _blocks(path: FilePath) -> Iterator[tuple[list[str], np.ndarray]]:
     """Words and their vectors. A first line of two integers gives the count and the width."""
     name, lines = display_name(path), numbered_lines(path)
     number, line = next(lines, (1, ""))
-    cells, promised = line.split(), 0
-    if len(cells) == 2 and all(map(str.isdecimal, cells)) and len(line) < 40:
-        promised, width = map(int, cells)
-    else:
-        width, lines = len(cells) - 1, chain([(number, line)], lines)
-    if width < 2 or not (promised or _is_number(cells[-1]) & _is_number(cells[-2])):
+    cells = line.split()
+    has_header = len(cells) == 2 and all(map(str.isdecimal, cells)) and len(cells[1]) < 10
+    width = int(cells[1]) if has_header else len(cells) - 1
+    if width < 2 or not all(map(_is_number, cells[-2:])):
         raise DataError(f"{name}:{number}: expected a word vector\n{ADVICE}")
-    found = 0
-    while block := list(islice(lines, BLOCK_LINES)):
-        found += len(block)
-        yield _parse(block, width, name)
-    if not found:
+    block = [*islice(lines, BLOCK_LINES)] if has_header else [(number, line)]
+    if not block:
         raise DataError(f"{name}: holds no word vectors")
+    while block:
+        yield _parse(block, width, name)
+        block = [*islice(lines, BLOCK_LINES)]
 
 
 def read_vectors(path: FilePath, batch: Batch) -> WordClasses:
@@ -76,6 +74,6 @@ def read_vectors(path: FilePath, batch: Batch) -> WordClasses:
     in_corpus = np.flatnonzero([word.lower() in vocabulary for word in words])
     fitted = [rows[:: len(rows) // FITTED_WORDS + 1] for rows in (in_corpus, np.arange(len(words)))]
     distinct = {points[row].tobytes(): row for row in np.concatenate(fitted).tolist()}
-    centres = find_centres(unit_length(points[list(distinct.values())]), min(CLASSES, len(distinct) // 8 + 2))
+    centres = find_centres(unit_length(points[list(distinct.values())]), min(CLASSES, len(distinct) // 4 + 2))
     paths = tree_paths(centres)
     return WordClasses.of(words, [paths[centre] for centre in nearest(points, centres).tolist()], True)
