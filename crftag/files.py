@@ -91,6 +91,13 @@ def write_whole(path: FilePath) -> Iterator[BinaryIO]:
         raise OutputError(f"{name}: can't be written: {error.strerror or error}") from error
 
 
+def write_text(path: FilePath, pieces: Iterable[str]) -> None:
+    """In UTF-8, whatever the locale."""
+    with write_whole(path) as stream:
+        for piece in pieces:
+            stream.write(piece.encode(errors="backslashreplace"))
+
+
 def check_output(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None:
     """Refuse, before any work is done, an output that can't be written or that is one of the inputs."""
     if path == "-":

@@ -126,21 +126,31 @@ class Corpus(NamedTuple):
     checksum: str = ""  # each file's SHA-256, after decompression, with spaces between
 
 
+class Original(NamedTuple):
+    """A file as it was read, to write it back with other labels."""
+
+    layout: Layout
+    passages: list[Passage]
+
+
 def read_corpus(
     paths: Sequence[FilePath],
     reading: Reading = Reading(),  # noqa: B008
     note: Note = lambda message: None,
     like: Expectation | None = None,
     keep: Keep | None = None,
+    originals: list[Original] | None = None,
 ) -> Corpus:
-    """Labelled files, each in its own layout, as one batch with no empty sentence."""
+    """Labelled files, each in its own layout, as one batch with no empty sentence. Each joins `originals`."""
     from crftag.schemes import detect_scheme
 
     batches, layouts, checksums = [], [], []
     for path in paths:
         source = Source(path, reading.codec, CORPUS_CHUNK_BYTES, checksum=True)
         reader = open_reader(source, reading, "required", like, keep)
-        batch, labels, counts = _read_all(reader)
+        if originals is not None:
+            originals.append(Original(reader.layout, [*reader.passages()]))
+        batch, labels, counts = _read_all(reader, originals[-1].passages if originals else ())
         scheme = detect_scheme(*label_ids(labels), batch.offsets)
         note(f"{source.name}: {reader.layout.describe(scheme, advise=not like and not reading.columns)}")
         report_counts(source.name, counts, note)
@@ -183,10 +193,10 @@ def _read_output(path: FilePath, reading: Reading, note: Note, has_gold: bool) -
     return Corpus(batch, layout)
 
 
-def _read_all(reader: Reader) -> tuple[Batch, Strings, Counter[str]]:
+def _read_all(reader: Reader, already_read: Sequence[Passage] = ()) -> tuple[Batch, Strings, Counter[str]]:
     """The sentences, their labels, and the counts of what was skipped or mended."""
     batches, counts, name = [], Counter[str](), reader.source.name
-    for passage in reader.passages():
+    for passage in already_read or reader.passages():
         is_wasteful = len(passage.table.buffer) > 32 * passage.batch.token_count
         batches.append(_compacted(passage.batch) if is_wasteful else passage.batch)
         counts.update(passage.counts)

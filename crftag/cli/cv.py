@@ -1,0 +1,142 @@
+"""crftag cv"""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from crftag.cli import common, training_options
+from crftag.cli.common import note, option
+from crftag.errors import UsageError
+from crftag.files import FilePath, check_output, write_text, write_whole
+
+
+def _check_outputs(outputs: dict[str, str], inputs: Sequence[FilePath | None]) -> None:
+    taken: dict[str, str] = {}
+    for name, path in outputs.items():
+        check_output(path, inputs)
+        if (other := taken.setdefault(path if path == "-" else os.path.realpath(path), name)) != name:
+            raise UsageError(f"{other} and {name} both write to {path}\nGive each a file of its own.")
+
+
+@contextmanager
+def _progress(tried: Sequence[dict[str, Any]], folds: int) -> Iterator[Callable[[int, int], object]]:
+    """A bar on a terminal, and elsewhere a line a fold."""
+    if sys.stderr.isatty() and not click.get_current_context().meta.get("quiet"):
+        from tqdm import tqdm
+
+        layout = "folds {bar:30} {n}/{total} {remaining}"
+        with tqdm(total=len(tried) * folds, bar_format=layout, leave=False, mininterval=0) as bar:
+            yield lambda trial, fold: bar.update()
+        return
+    began = time.perf_counter()
+
+    def tell(trial: int, fold: int) -> None:
+        values = "".join(f"  {name}={'' if value is None else value}" for name, value in tried[trial].items())
+        note(f"fold {fold + 1}/{folds}{values}  {time.perf_counter() - began:.1f} s")
+
+    yield tell
+
+
+@click.command("cv", cls=common.Command)
+@click.argument("corpus", nargs=-1, required=True)
+@option("--folds", type=click.IntRange(2), metavar="K", show_default="5", help="The number of folds.")
+@option(
+    "--try",
+    "tries",
+    metavar="OPTION=V1,V2",
+    multiple=True,
+    help="Compare these values on the same folds; repeat it for every combination.",
+)
+@option("--json", "as_json", is_flag=True, help="Print the scores as one object.")
+@common.quiet
+@option(
+    "--suspects",
+    group="Writing",
+    metavar="FILE",
+    help="The likeliest wrong labels, as TSV: FILE:LINE, word, context, given, predicted, confidence.",
+)
+@option("--predictions", group="Writing", metavar="FILE", help="The corpus with its out-of-fold labels.")
+@option("--into", group="Writing", metavar="COLUMN", help="The column that --predictions writes over.")
+@option(
+    "-m", "--model", group="Writing", metavar="MODEL", help="The best trial, trained on the whole corpus."
+)
+@option("--log", group="Writing", metavar="FILE", help="A JSON object for each epoch of each fold.")
+@common.reading
+@training_options.features
+@training_options.model
+@option("--dev", group="Model", metavar="FILE", help="Other sentences, to choose each fold's best epoch.")
+@training_options.optimiser
+@common.threads
+@training_options.scheduler
+def command(
+    corpus: tuple[str, ...],
+    folds: int | None,
+    tries: tuple[str, ...],
+    as_json: bool,
+    into: str | None,
+    **given: Any,
+) -> None:
+    """Score training on CORPUS by cross-validation, compare options, and find wrong labels.
+
+    \b
+      crftag cv train.conll
+      crftag cv train.conll --try order=1,2 --try template=default,mine.template
+      crftag cv train.conll --suspects suspects.tsv
+    """
+    from crftag.cli.trials import combinations, train_command, with_trial
+    from crftag.crossvalidation import outputs, report
+    from crftag.crossvalidation.folds import make_folds
+    from crftag.crossvalidation.inputs import read_inputs, reusable
+    from crftag.crossvalidation.run import cross_validate
+    from crftag.formats.options import Reading
+    from crftag.tables import json_line
+    from crftag.training.monitor import Monitor
+    from crftag.training.options import Options
+    from crftag.training.run import train_corpus
+
+    paths = {name: given.pop(name) for name in ("suspects", "predictions", "model", "log")}
+    if into and not paths["predictions"]:
+        raise UsageError("--into needs --predictions FILE")
+    tried, reading = combinations(tries), Reading(**{name: given[name] for name in Reading._fields})
+    settings = [with_trial(given, trial) for trial in tried]
+    trials = [Options(**{n: each[n] for n in Options._fields if n in each}).checked() for each in settings]
+    _check_outputs(
+        {f"--{name}": path for name, path in paths.items() if path} | ({"--json": "-"} if as_json else {}),
+        [*corpus, given["dev"], *(f for t in trials for f in (t.template, t.vectors, t.init, *t.lexicon))],
+    )
+    with reusable(trials) as trials:
+        inputs = read_inputs(
+            corpus, given["dev"], reading, trials, bool(paths["predictions"]), note, common.warn
+        )
+        for original in inputs.originals or ():
+            outputs.target_for(original.layout, into)  # a wrong --into is refused before any training
+        batch, split = inputs.corpus.batch, make_folds(inputs.corpus.batch, folds)
+        pieces = f"{split.documents:,} whole documents" if split.documents else "stretches of sentences"
+        note(f"{batch.token_count:,} tokens in {split.number} folds of {pieces}")
+        with _progress(tried, split.number) as done:
+            outcomes = cross_validate(inputs, split, trials, bool(paths["suspects"]), done)
+        best = report.best_of(outcomes)
+        if paths["model"]:
+            content = train_corpus(inputs.corpus, inputs.dev, trials[best], Monitor())
+            with write_whole(paths["model"]) as stream:
+                stream.write(content)
+
+    if inputs.originals:
+        outputs.write_predictions(paths["predictions"], inputs.originals, outcomes[best], into, reading.codec)
+    if paths["suspects"]:
+        write_text(paths["suspects"], outputs.suspects(batch, outcomes[best]))
+    if paths["log"]:
+        epochs = (t | epoch for t, outcome in zip(tried, outcomes, strict=True) for epoch in outcome.epochs)
+        write_text(paths["log"], map(json_line, epochs))
+    defaults = Reading._field_defaults | Options._field_defaults
+    commands = [train_command(corpus, each, defaults) for each in settings]
+    summary = report.summarize(batch, split, tried, outcomes, commands)
+    if "-" in paths.values():
+        note(report.as_text(summary).rstrip())
+    else:
+        write_text("-", [json_line(summary) if as_json else report.as_text(summary)])

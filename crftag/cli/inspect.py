@@ -1,0 +1,69 @@
+"""crftag inspect"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crftag.cli import common
+from crftag.cli.common import option
+from crftag.errors import UsageError
+
+if TYPE_CHECKING:
+    from crftag.formats.options import Reading
+    from crftag.model import Model
+
+
+def _explanations(model: "Model", text: str, reading: "Reading") -> Iterator[dict[str, Any]]:
+    from crftag.formats.reader import open_reader
+    from crftag.formats.source import Source
+    from crftag.inspection.explanation import Explainer, typed_sentence
+
+    explainer = Explainer(model)
+    if text == "-":
+        for passage in open_reader(Source(text, reading.codec), reading, "ignored", model).passages():
+            yield from explainer.sentences(passage.batch)
+    elif text.strip():
+        yield from explainer.sentences(typed_sentence(model, text, reading.input_format == "tokens"))
+    else:
+        raise UsageError("--explain: the sentence is empty")
+
+
+@click.command("inspect", cls=common.Command)
+@common.model_to_read
+@option("--explain", metavar="SENTENCE", help="Show the weights that decide each label; - reads stdin.")
+@option("--dump", is_flag=True, help="Write every weight as TSV: template, values, previous, label, weight.")
+@option("--json", "as_json", is_flag=True, help="Print the summary, or each explanation, as an object.")
+@option("--top", type=click.IntRange(1), default=6, metavar="N", help="The weights to show in each list.")
+@common.quiet
+@common.reading
+def command(
+    model_path: str, explain: str | None, dump: bool, as_json: bool, top: int, **reading: Any
+) -> None:
+    """Show how a model was made, and what it knows.
+
+    \b
+      crftag inspect -m ner.crf
+      crftag inspect --explain "I saw Nara."
+      crftag inspect --dump | grep nara
+    """
+    from crftag.files import display_name, write_text
+    from crftag.formats.options import Reading
+    from crftag.inspection import naming, report
+    from crftag.inspection.summary import summarize
+    from crftag.model import load
+    from crftag.tables import json_line
+
+    if dump and (as_json or explain is not None):
+        raise UsageError(f"--dump and {'--json' if as_json else '--explain'} can't be used together")
+    if explain == model_path == "-":
+        raise UsageError("the model and the sentences can't both come from stdin")
+    model = load(model_path)
+    if dump:
+        write_text("-", naming.dump(model))
+    elif explain is not None:
+        sentences = _explanations(model, explain, Reading(**reading))
+        write_text("-", (json_line(s) if as_json else report.explanation_text(s, top) for s in sentences))
+    else:
+        summary, name = summarize(model, top), display_name(model_path)
+        write_text("-", [json_line(summary) if as_json else report.summary_text(name, summary, top)])

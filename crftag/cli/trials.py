@@ -1,0 +1,60 @@
+"""From `cv --try` to the trials' options, and from those back to a `train` command."""
+
+import shlex
+from collections.abc import Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+import click
+
+from crftag import limits
+from crftag.errors import UsageError
+from crftag.training.options import Options, flag
+
+NOT_TRIED = ("threads", "scheduler")  # they change no result
+
+
+def _values(text: str) -> tuple[str, list[Any]]:
+    """An option's name and its values. An empty one, None, leaves the option out."""
+    context = click.get_current_context()
+    options = [p for p in context.command.params if p.name in Options._fields and p.name not in NOT_TRIED]
+    name, _, values = text.partition("=")
+    key = name.strip().lstrip("-").lower().replace("_", "-")
+    chosen = next((option for option in options if {f"-{key}", f"--{key}"} & {*option.opts}), None)
+    if chosen is None or not values:
+        names = ", ".join(option.opts[-1][2:] for option in options)
+        raise UsageError(f"--try {text}: is not OPTION=VALUE,VALUE...\nThe options are {names}.")
+    try:
+        cells = map(str.strip, values.split(","))
+        return str(chosen.name), [chosen.type(cell, chosen, context) if cell else None for cell in cells]
+    except click.BadParameter as error:
+        raise UsageError(f"--try {text}: {error.message}") from None
+
+
+def combinations(texts: Sequence[str]) -> list[dict[str, Any]]:
+    """Each choice of one value for each option that is tried."""
+    choices: dict[str, list[Any]] = {}
+    for name, values in map(_values, texts):
+        choices[name] = list(dict.fromkeys([*choices.get(name, ()), *values]))
+    if (count := prod(map(len, choices.values()))) > limits.TRIALS:
+        raise UsageError(
+            f"--try makes {count:,} trials, and the limit is {limits.TRIALS:,}\nTry fewer values."
+        )
+    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+
+def with_trial(given: dict[str, Any], trial: dict[str, Any]) -> dict[str, Any]:
+    """A tried value replaces the given one, but a lexicon joins those given."""
+    merged = given | {n: Options._field_defaults[n] if value is None else value for n, value in trial.items()}
+    return merged | {"lexicon": (*given["lexicon"], *filter(None, [trial.get("lexicon")]))}
+
+
+def train_command(corpus: Sequence[str], values: dict[str, Any], defaults: dict[str, Any]) -> str:
+    """For a shell. Options at their defaults are left out."""
+    words = ["crftag", "train", *("./" * (path != "-" and path.startswith("-")) + path for path in corpus)]
+    for name, value in values.items():
+        if value != defaults.get(name):
+            for each in value if isinstance(value, tuple) else [value]:
+                words += [flag(name), str(each)]
+    return shlex.join(words)

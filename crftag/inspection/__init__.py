@@ -1,0 +1,1 @@
+"""Looking inside a model: its summary, every weight, and why it chose a label."""
