@@ -12,6 +12,16 @@ INPUT_FORMATS = ["auto", "text", "paragraphs", "tokens", "conll", "conllu", "inl
 OUTPUT_FORMATS = ["conll", "conllu", "inline", "jsonl"]
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each large numpy temporary back to the system, and faulting it in again doubles its cost."""
+    import ctypes
+
+    trim_threshold, mmap_threshold = -1, -3
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 64 << 20)
+
+
 class GroupedOption(click.Option):
     def __init__(self, *args: Any, group: str, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -24,7 +34,7 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 groups.setdefault(getattr(parameter, "group", "Options"), []).append(record)
         for heading, records in groups.items():
             with formatter.section(heading):
@@ -38,6 +48,7 @@ class Command(click.Command):
             if not ctx.meta.get("quiet"):
                 click.echo("compiling kernels for this machine; later runs reuse them", err=True)
 
+        _keep_freed_memory()
         compile_listeners.append(announce)
         ctx.call_on_close(compile_listeners.clear)
         return super().invoke(ctx)

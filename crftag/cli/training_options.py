@@ -77,8 +77,8 @@ optimiser = stacked(
         group="Optimiser",
         type=float,
         metavar="X",
-        show_default="sgd: 0.015; lbfgs: 1e-5",
-        help="Stop when the objective falls less: a token in an epoch, or for lbfgs as a share in 10 iterations.",
+        show_default="sgd: 0.015; lbfgs: 1e-4",
+        help="The least fall of the objective: a token an epoch; for lbfgs, its share in 10 iterations.",
     ),
     option(
         "--rate", group="Optimiser", type=float, metavar="X", show_default="0.1", help="sgd's first step."
@@ -88,7 +88,7 @@ optimiser = stacked(
         group="Optimiser",
         type=int,
         metavar="N",
-        show_default="6",
+        show_default="10",
         help="The steps that lbfgs remembers; 0 is gradient descent.",
     ),
     option("--seed", group="Optimiser", type=int, default=0, metavar="N", help="For shuffling and dropout."),

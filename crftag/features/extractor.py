@@ -124,7 +124,7 @@ class Extractor:
             if self.add:
                 size = 2 * int(cells.ends[end - 1] - cells.starts[first]) + 3 * (end - first)
                 index.values.reserve((end - first) * views, size * views)
-                index.reserve((end - first) * len(column.heads))
+                index.reserve((end - first) * column.heads.shape[1])
             self.describer(number)(end)
 
     def cell_ids(self, columns: Sequence[Strings], tokens: int, spare: int = 0) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from crftag.characters import character_table
 from crftag.features.index import AttributeIndex
 from crftag.features.templates import OPERATIONS, REGEX, Atom, Template, View
-from crftag.kernels.extraction import Program
+from crftag.kernels.extraction import BLOCK, Program
 from crftag.kernels.views import CELL, VIEW_BYTES, Views
 
 Chain = tuple[View, ...]
@@ -41,7 +41,7 @@ def views_for(numbers: dict[Chain, int]) -> Views:
 class ColumnPlan(NamedTuple):
     source: Source
     views: Views
-    heads: np.ndarray  # int64 [H, 2], for `describe_cells`
+    heads: np.ndarray  # int32 [2, H], for `describe_cells`
     sum_offsets: (
         np.ndarray
     )  # int64 [sums + 1]: a cell's sum i is over its facts sum_offsets[i]:sum_offsets[i + 1]
@@ -81,9 +81,9 @@ def compile_plan(templates: Sequence[Template], index: AttributeIndex, add: bool
         }
         headed = sorted(sum_of, key=sum_of.__getitem__)
         head_facts |= {number: len(views) + head for head, number in enumerate(headed)}
-        heads = np.array([(roots[number], views[atoms[number][0][2]]) for number in headed], np.int64)
+        heads = np.array([(roots[number], views[atoms[number][0][2]]) for number in headed], np.int32)
         sum_offsets = len(views) + np.searchsorted(sorted(sum_of.values()), np.arange(sum_count + 1))
-        columns.append(ColumnPlan(source, views_for(views), heads.reshape(-1, 2), sum_offsets))
+        columns.append(ColumnPlan(source, views_for(views), heads.reshape(-1, 2).T.copy(), sum_offsets))
 
     by_token = [number for number in range(len(templates)) if not summed[number]]
     steps = [
@@ -97,7 +97,7 @@ def compile_plan(templates: Sequence[Template], index: AttributeIndex, add: bool
         np.cumsum([0, *(len(atoms[number]) for number in by_token)]),
         sum(not templates[number].edge for number in by_token),
         max((abs(offset) for _, offset in windows), default=0),
-        np.zeros(len(windows), np.int64),
+        np.zeros((len(windows) + 3, BLOCK), np.int32),
     )
-    fact_count = max((len(column.views.steps) + len(column.heads) for column in columns), default=0)
+    fact_count = max((len(column.views.steps) + column.heads.shape[1] for column in columns), default=0)
     return Plan(columns, program, fact_count, sum_count)

@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import register_jitable
 
+from crftag.kernels.indexing import ForwardArray
 from crftag.kernels.loader import routines
 from crftag.kernels.lowering import INT32, INT64
 
@@ -23,7 +24,7 @@ def _numba_type(kind: Any) -> Any:
         return types.int64 if kind is int else types.float64
     head, rest = kind
     if isinstance(rest, int):
-        return types.Array(numba.from_dtype(head), rest, "C")
+        return ForwardArray(numba.from_dtype(head), rest)
     return types.BaseTuple.from_types([_numba_type(field) for field in rest], head)
 
 

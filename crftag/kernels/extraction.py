@@ -9,10 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from crftag.kernels.interning import MISSING, StringTable, find_string
-from crftag.kernels.loader import kernel
-from crftag.kernels.pairs import PairTable, find_pair
+from crftag.kernels.loader import kernel, routine
+from crftag.kernels.pairs import PairTable, look_up
 from crftag.kernels.simd import WIDTH, load, splat, store
 from crftag.kernels.views import Views, apply_views
+
+BLOCK = 128
+ROOT, VIEW = range(2)
+OPENS, PARENTS, VALUES = range(3)
 
 
 @kernel
@@ -28,7 +32,7 @@ def describe_cells(
 ) -> None:
     """Set facts [cells, V + H] for the cells progress[0]:progress[1].
 
-    heads is int64 [H, 2]: a template's root attribute, and the view that its first atom reads.
+    heads is int32 [2, H]: a template's ROOT attribute, and the VIEW that its first atom reads.
     """
     for cell in range(progress[0], progress[1]):
         apply_views(views, cells.buffer, cells.offsets[cell], cells.offsets[cell + 1])
@@ -37,9 +41,10 @@ def describe_cells(
             facts[cell, view] = (
                 find_string(values, views.scratch, start, end, add) if start < end else MISSING
             )
-        for head in range(len(heads)):
-            value = facts[cell, heads[head, 1]] if heads[head, 0] else MISSING
-            facts[cell, len(views.steps) + head] = find_pair(pairs, heads[head, 0], value, add)
+        nodes = facts[cell][len(views.steps) : len(views.steps) + heads.shape[1]]
+        for head in range(len(nodes)):
+            nodes[head] = facts[cell, heads[VIEW, head]] if heads[ROOT, head] else MISSING
+        look_up(pairs, heads[ROOT], nodes, add, nodes)
 
 
 class Program(NamedTuple):
@@ -48,7 +53,26 @@ class Program(NamedTuple):
     atom_offsets: np.ndarray  # int64 [K + 1], for K templates
     first_edge: int  # the templates from here on weigh label pairs, which the first token lacks
     reach: int
-    here: np.ndarray  # int64 [windows]: room for the cell in each
+    block: np.ndarray  # int32 [windows + 3, BLOCK]: room for some tokens' cells, then OPENS, PARENTS, VALUES
+
+
+@routine
+def fill_windows(
+    program: Program, cells: np.ndarray, offsets: np.ndarray, first: int, end: int, sentence: int
+) -> int:
+    """Fill the block for the tokens first:end, which start in `sentence` or later; return the last one's."""
+    windows, block = program.windows, program.block
+    for t in range(first, end):
+        while offsets[sentence + 1] <= t:
+            sentence += 1
+        start, stop = offsets[sentence], offsets[sentence + 1]
+        block[len(windows) + OPENS, t - first] = t == start
+        for window in range(len(windows)):
+            at = t + windows[window, 1]
+            cell = cells[windows[window, 0], min(max(at, start), stop - 1)]
+            pad = max(start - 1 - at, (program.reach + at - stop) if at >= stop else -1)
+            block[window, t - first] = pad if pad >= 0 else cell
+    return sentence
 
 
 @kernel
@@ -63,32 +87,36 @@ def extract(
     sums: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Set attributes [T, K] from cells [C, T] and facts [C, cells, V + H].
+    """Set attributes [T, K] from cells [C, T] and facts [C, cells, V + H], a block of tokens at a time.
 
     When tagging, also start scores [T, columns] from sums [C, cells, sums a cell, W], the scores of the
     one-atom templates, which `program` then leaves out.
     """
-    windows, atoms, here = program.windows, program.atoms, program.here
-    for sentence in range(len(offsets) - 1):
-        start, end = offsets[sentence], offsets[sentence + 1]
-        for t in range(start, end):
-            for window in range(len(windows)):
-                at = t + windows[window, 1]
-                if start <= at < end:
-                    here[window] = cells[windows[window, 0], at]
+    windows, atoms, block, sentence = program.windows, program.atoms, program.block, 0
+    for first in range(offsets[0], offsets[len(offsets) - 1], BLOCK):
+        count = min(BLOCK, offsets[len(offsets) - 1] - first)
+        sentence = fill_windows(program, cells, offsets, first, first + count, sentence)
+        opens, parents, values = (
+            block[len(windows) + OPENS],
+            block[len(windows) + PARENTS],
+            block[len(windows) + VALUES],
+        )
+        for template in range(attributes.shape[1]):
+            for atom in range(program.atom_offsets[template], program.atom_offsets[template + 1]):
+                own, here, fact = facts[windows[atoms[atom, 0], 0]], block[atoms[atom, 0]], atoms[atom, 1]
+                if atom == program.atom_offsets[template]:
+                    is_edge = template >= program.first_edge
+                    for i in range(count):
+                        parents[i] = own[here[i], fact] * (1 - (opens[i] & is_edge))
                 else:
-                    here[window] = start - 1 - at if at < start else program.reach + at - end
-            for template in range(attributes.shape[1]):
-                first = program.atom_offsets[template]
-                attribute = facts[windows[atoms[first, 0], 0], here[atoms[first, 0]], atoms[first, 1]]
-                attribute *= t > start or template < program.first_edge
-                for atom in range(first + 1, program.atom_offsets[template + 1]):
-                    if attribute:
-                        value = facts[windows[atoms[atom, 0], 0], here[atoms[atom, 0]], atoms[atom, 1]]
-                        attribute = find_pair(pairs, attribute, value, add)
-                attributes[t, template] = attribute
+                    for i in range(count):
+                        values[i] = own[here[i], fact] | -(parents[i] == 0)
+                    look_up(pairs, parents, values, add, parents[:count])
+            for i in range(count):
+                attributes[first + i, template] = parents[i]
+        for i in range(count):
             for lane in range(0, scores.shape[1], WIDTH):
                 total = splat(0.0)
                 for window in range(len(windows) if lane < sums.shape[3] else 0):
-                    total += load(sums, windows[window, 0], here[window], windows[window, 2], lane)
-                store(total, scores, t, lane)
+                    total += load(sums, windows[window, 0], block[window, i], windows[window, 2], lane)
+                store(total, scores, first + i, lane)

@@ -25,6 +25,7 @@ from crftag.kernels.simd import (
     splat,
     store,
 )
+from crftag.kernels.weights import partner
 
 # How paths are combined. SCALED multiplies probabilities: it is the quickest, but has no label-pair scores
 # and gives up where float32 could lose a path that matters. LOG is always right. BEST is Viterbi.
@@ -92,28 +93,39 @@ def link_at(graph: Graph, scores: np.ndarray, t: int, state: int, label: int) ->
 
 
 @inline
+def gather(
+    mode: int, graph: Graph, work: Work, scores: np.ndarray, t: int, state: int, lane: int, total: Vector
+) -> Vector:
+    """total ⊕ alpha[t - 1, state] ⊗ its links. LOG sums relative to reach, which then holds the largest term."""
+    alpha = splat(work.alpha[t - 1, state])
+    if mode == SCALED:
+        return total + alpha * load(graph.factors, state, lane)
+    paths = alpha + links_at(graph, scores, t, state, lane)
+    if mode == BEST:
+        return maximum(total, paths)
+    return total + exp(paths - load(work.reach, t, graph.groups[state] + lane))
+
+
+@inline
 def spread(
     mode: int, graph: Graph, work: Work, scores: np.ndarray, t: int, into: np.ndarray, row: int
 ) -> None:
-    """into[row, groups[s] + y] ⊕= alpha[t - 1, s] ⊗ link(s, y), over live s. LOG sums relative to reach."""
-    for lane in range(0, graph.links.shape[1], WIDTH):
-        group, total = 0, load(into, row, lane)
+    """into[row, groups[s] + y] ⊕= alpha[t - 1, s] ⊗ link(s, y), over the live states s."""
+    width = graph.links.shape[1]
+    for lane in range(0, width, 2 * WIDTH):
+        group, other = 0, partner(lane, width)
+        left, right = load(into, row, lane), load(into, row, other)
         for listed in range(work.live_offsets[t - 1], work.live_offsets[t]):
             state = work.live[listed]
             if graph.groups[state] != group:
-                store(total, into, row, group + lane)
+                store(left, into, row, group + lane)
+                store(right, into, row, group + other)
                 group = graph.groups[state]
-                total = load(into, row, group + lane)
-            alpha = splat(work.alpha[t - 1, state])
-            if mode == SCALED:
-                total += alpha * load(graph.factors, state, lane)
-            elif mode == BEST:
-                total = maximum(total, alpha + links_at(graph, scores, t, state, lane))
-            else:
-                total += exp(
-                    alpha + links_at(graph, scores, t, state, lane) - load(work.reach, t, group + lane)
-                )
-        store(total, into, row, group + lane)
+                left, right = load(into, row, group + lane), load(into, row, group + other)
+            left = gather(mode, graph, work, scores, t, state, lane, left)
+            right = gather(mode, graph, work, scores, t, state, other, right)
+        store(left, into, row, group + lane)
+        store(right, into, row, group + other)
 
 
 @inline

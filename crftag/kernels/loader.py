@@ -4,8 +4,8 @@ Importing numba costs more than most runs of crftag, so numba only ever compiles
 cached as an object file, which later runs load with llvmlite and call through ctypes, without the GIL.
 
 A `@kernel` takes C-contiguous arrays, ints, floats and NamedTuples of these, and returns an int, a float or
-None, as annotated. It allocates nothing and raises nothing. It may call `@routine`s and `simd`, imported as
-`from crftag.module import name`, which is how the cache finds the sources that a kernel depends on.
+None, as annotated. It allocates nothing, raises nothing and uses no negative index. It may call `@routine`s
+and `simd`, imported as `from crftag.module import name`, which is how the cache finds a kernel's sources.
 `NUMBA_BOUNDSCHECK=1`, `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES` work as they do in numba.
 """
 

@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from crftag.kernels.interning import MULTIPLIER
-from crftag.kernels.loader import inline, kernel
+from crftag.kernels.loader import inline, kernel, routine
+from crftag.kernels.simd import prefetch
 
 PARENT, VALUE, ID = range(3)
+SCRAMBLER = 0x2545F4914F6CDD1D
+AHEAD = 16  # lookups whose slots are already on their way from memory
 
 
 class PairTable(NamedTuple):
@@ -18,27 +21,30 @@ class PairTable(NamedTuple):
 
 
 @inline
-def find_pair(table: PairTable, parent: int, value: int, add: int) -> int:
-    """The pair's id; if it is new, 0, or with `add` the next id. A negative value has no pairs."""
-    if value < 0:
-        return 0
-    slot = (parent << 32 ^ value ^ parent) * MULTIPLIER
-    slot = (slot ^ slot >> 32) * MULTIPLIER >> 32 & len(table.slots) - 1
-    while table.slots[slot, ID]:
-        if (table.slots[slot, PARENT] ^ parent) | (table.slots[slot, VALUE] ^ value) == 0:
-            return table.slots[slot, ID]
-        slot = slot + 1 & len(table.slots) - 1
-    if add:
-        table.used[0] += 1
-        table.slots[slot, PARENT], table.slots[slot, VALUE], table.slots[slot, ID] = (
-            parent,
-            value,
-            table.used[0],
-        )
-    return table.slots[slot, ID]
+def first_slot(table: PairTable, parent: int, value: int) -> int:
+    return (parent * SCRAMBLER ^ value) * MULTIPLIER >> 32 & len(table.slots) - 1
+
+
+@routine
+def look_up(table: PairTable, parents: np.ndarray, values: np.ndarray, add: int, ids: np.ndarray) -> None:
+    """Set each pair's id; if it is new, to 0, or with `add` to the next id. A negative value has no pairs."""
+    slots = table.slots
+    for i in range(min(AHEAD, len(ids))):
+        prefetch(slots, first_slot(table, parents[i], values[i]), 0)
+    for i in range(len(ids)):
+        if i + AHEAD < len(ids):
+            prefetch(slots, first_slot(table, parents[i + AHEAD], values[i + AHEAD]), 0)
+        parent, value = parents[i], values[i]
+        slot = first_slot(table, parent, value)
+        # One test for "taken, by another pair": whether a lookup hits can't be predicted, but this can.
+        while ((slots[slot, PARENT] ^ parent) | (slots[slot, VALUE] ^ value)) * np.int64(slots[slot, ID]):
+            slot = slot + 1 & len(slots) - 1
+        if add and not slots[slot, ID] and value >= 0:
+            table.used[0] += 1
+            slots[slot, PARENT], slots[slot, VALUE], slots[slot, ID] = parent, value, table.used[0]
+        ids[i] = slots[slot, ID]
 
 
 @kernel
 def find_pairs(table: PairTable, parents: np.ndarray, values: np.ndarray, add: int, ids: np.ndarray) -> None:
-    for i in range(len(ids)):
-        ids[i] = find_pair(table, parents[i], values[i], add) if parents[i] >= 0 else 0
+    look_up(table, parents, values, add, ids)

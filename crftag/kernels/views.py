@@ -85,8 +85,9 @@ def view_strings(
     offsets: np.ndarray,
 ) -> None:
     """Write the last view of each string into `target`, end to end."""
+    last = len(views.steps) - 1
     for i in range(len(starts)):
         apply_views(views, buffer, starts[i], ends[i])
         offsets[i + 1] = copy_string(
-            views.scratch, views.ranges[-1, 0], views.ranges[-1, 1], target, offsets[i]
+            views.scratch, views.ranges[last, 0], views.ranges[last, 1], target, offsets[i]
         )

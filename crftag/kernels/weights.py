@@ -43,6 +43,12 @@ class Staged(NamedTuple):
     offsets: np.ndarray  # int64 [2, items + 1]
 
 
+@inline
+def partner(lane: int, width: int) -> int:
+    """Sums wait on each addition, so they run two vectors at a time. The odd one out is its own partner."""
+    return min(lane + WIDTH, width - WIDTH)
+
+
 @routine
 def stage(table: Table, items: Items, first: int, last: int, dropout: float, seed: int, into: Staged) -> None:
     """Stage items first:last. A share `dropout` of the entries is left out, and the rest scaled up."""
@@ -67,12 +73,15 @@ def stage(table: Table, items: Items, first: int, last: int, dropout: float, see
 def accumulate(table: Table, staged: Staged, scores: np.ndarray) -> None:
     """Add the staged items' weights to scores [items, columns]."""
     for item in range(len(scores)):
-        for lane in range(0, table.width, WIDTH):
-            total = load(scores, item, lane)
+        for lane in range(0, table.width, 2 * WIDTH):
+            other = partner(lane, table.width)
+            left, right = load(scores, item, lane), load(scores, item, other)
             for entry in range(staged.offsets[DENSE, item], staged.offsets[DENSE, item + 1]):
-                row = load(table.weights, staged.places[DENSE, entry] + lane)
-                total += row * splat(staged.values[DENSE, entry])
-            store(total, scores, item, lane)
+                place, value = staged.places[DENSE, entry], splat(staged.values[DENSE, entry])
+                left += load(table.weights, place + lane) * value
+                right += load(table.weights, place + other) * value
+            store(left, scores, item, lane)
+            store(right, scores, item, other)
         for entry in range(staged.offsets[SPARSE, item], staged.offsets[SPARSE, item + 1]):
             place, code = staged.places[SPARSE, entry], 0
             while not code & 1:
@@ -84,9 +93,9 @@ def accumulate(table: Table, staged: Staged, scores: np.ndarray) -> None:
 @kernel
 def add_scores(table: Table, items: Items, bounds: np.ndarray, staged: Staged, scores: np.ndarray) -> None:
     """Score the items bounds[0]:bounds[-1] into the same rows, as many at a time as `staged` holds."""
-    step = staged.offsets.shape[1] - 1
-    for first in range(bounds[0], bounds[-1], step):
-        last = min(first + step, bounds[-1])
+    step, end = staged.offsets.shape[1] - 1, bounds[len(bounds) - 1]
+    for first in range(bounds[0], end, step):
+        last = min(first + step, end)
         stage(table, items, first, last, 0.0, 0, staged)
         accumulate(table, staged, scores[first:last])
 

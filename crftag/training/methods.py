@@ -78,13 +78,15 @@ def lbfgs_epochs(task: Task) -> Epochs:
         learnt = weights._replace(values=values)
         return Epoch(objective, len(values), machine, lambda: (learnt, None))
 
+    l2 = lbfgs.L2 if options.l2 is None else options.l2
+    counts = np.where(problem.is_link, problem.counts.max() // len(states.labels), problem.counts)
     likelihood = Likelihood(problem, weights, options.threads, task.floor)
     iterations = lbfgs.minimize(
         likelihood,
         weights.values,
-        np.ones_like(weights.values),
+        lbfgs.step_scales(counts[weights.attributes], l2),
         options.l1 or 0.0,
-        lbfgs.L2 if options.l2 is None else options.l2,
+        l2,
         history,
         lbfgs.TOLERANCE if options.tol is None else options.tol,
     )
