@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
@@ -141,6 +142,30 @@ def test_labels_of_no_known_tag_set_are_found(row, read):
     assert [label[-1] for label in batch.labels.tolist()] == [str(len(t[1])) for each in ROWS for t in each]
 
 
+@pytest.mark.parametrize(
+    ("words", "labels"),
+    [
+        ("A B x", "A B"),
+        ("A B", "p q r s t"),
+        ("B I O", "p q"),
+        ("w", "N V"),
+        ("0 1", "same other"),
+        ("3 7 4 9 1", "ODD EVEN"),
+        ("w1 w2 w3", "0 1"),
+        ("a b c", "A B C"),
+    ],
+)
+@pytest.mark.parametrize("size", [6, 300])
+def test_a_made_up_corpus_has_its_label_last(words, labels, size, read):
+    choose = random.Random(size).choice
+    rows = [[(choose(words.split()), choose(labels.split())) for _ in range(3)] for _ in range(size // 3)]
+    assert sentences_of(read("\n\n".join("\n".join(map(" ".join, each)) for each in rows)).batch) == rows
+
+
+def test_a_space_may_be_a_token(read):
+    assert read("你\tO\n \tO\n好\tB-X\n").batch.columns["word"].tolist() == ["你", " ", "好"]
+
+
 @pytest.mark.parametrize("newline", ["\r\n", "\r", "\r\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_line_breaks_and_encodings(newline, encoding, read):
@@ -171,6 +196,7 @@ def test_line_breaks_and_encodings(newline, encoding, read):
         ('{"tokens": ["a"], "labels": ["O", "O"]}', {}, ":1: expected .* found 2"),
         ('{"text": "a"}\n{"text": "a", "label": [[0, 5, "X"]]}', {}, ":2: the span 0-5 lies outside"),
         ('{"text": "a"}\n{"text": \n', {}, ":2: not valid JSON"),
+        ('{"text": "never annotated"}', {}, "holds no labels"),
         ('[{"text": "a"}]', {}, ":1: a JSON array"),
         ('{"tokens": ["\\ud800"], "labels": ["O"]}', {}, ":1: .*surrogate"),
         ("a O\n" + "b" * 100_001 + " O\n", {}, ":2: a word is longer than 100,000 bytes"),

@@ -45,6 +45,10 @@ class Column:
     def has_capitals(self) -> bool:
         return self._share(str.isupper, lettered=True) > 0.9
 
+    @property
+    def has_text(self) -> bool:
+        return bool(self.variety) and not self.has_numbers and not self.is_sentence_id
+
     @cached_property
     def has_prose(self) -> bool:
         return self._share(lambda value: value.count(" ") > 3) > 0.5

@@ -78,7 +78,7 @@ def _token_rows(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray, n
     if WORD in layout.columns[1:] and DOCUMENT_MARK in table.chunk.data:
         wide = np.flatnonzero(table.widths > layout.columns.index(WORD))
         words = emptied(table.column(wide, layout.columns.index(WORD)), [DOCUMENT_MARK.decode()])
-        documents = np.union1d(documents, wide[words.lengths == 0])
+        documents = np.append(documents, wide[words.lengths == 0])
     is_break[documents] = is_break[header_rows(table, layout)] = True
     if len(layout.columns) > 1 and len(fences := table.starting(b"```")):
         is_break[fences[table.widths[fences] == 1]] = True
@@ -162,9 +162,9 @@ def sentence_starts(table: Table, rows: np.ndarray) -> tuple[Strings, str]:
 def _row_ends(table: Table, rows: np.ndarray, width: int) -> Strings:
     """The places at which a cell is appended: the ends of the lines, or before any spare separators."""
     ends = table.lines.ends[rows]
-    if (spare := np.flatnonzero(np.diff(table.firsts) > width)).size:
-        is_spare = np.isin(rows, spare)
-        ends[is_spare] = table.written(rows[is_spare], width - 1).ends
+    if (has_spare := np.diff(table.firsts) > width).any():
+        spare = has_spare[rows]
+        ends[spare] = table.written(rows[spare], width - 1).ends
     return Strings(table.buffer, ends, ends)
 
 

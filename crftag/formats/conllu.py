@@ -196,7 +196,7 @@ def _range_lines(batch: Batch, numbers: np.ndarray, is_glued: np.ndarray) -> Str
 
 
 def write(passage: Passage, prediction: Prediction, target: Target) -> bytes:
-    batch, placed = passage.batch, Placed(passage)
+    batch, placed = passage.batch, Placed(passage.batch, passage.surfaces)
     is_glued = (placed.gaps == 0).astype(np.int64)
     sizes = np.diff(batch.offsets)
     numbers = np.arange(1, batch.token_count + 1) - np.repeat(batch.offsets[:-1], sizes)

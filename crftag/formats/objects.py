@@ -125,7 +125,7 @@ def _input_fields(passage: Passage, target: Target) -> Fields:
 
 def write(passage: Passage, prediction: Prediction, target: Target) -> bytes:
     batch, fields, tokens = passage.batch, _input_fields(passage, target), Parts()
-    placed = Placed(passage) if prediction.spans and WORD in batch.columns else None
+    placed = Placed(passage.batch, passage.surfaces) if prediction.spans and WORD in batch.columns else None
     if prediction.names:
         labels = _array(batch.offsets, _names(prediction.names, prediction.labels))
         fields[target.into[0] if target.into else "labels"] = labels
@@ -153,14 +153,14 @@ def _tool_lines(passage: Passage, prediction: Prediction, target: Target, fields
 
 
 def write_doccano(passage: Passage, prediction: Prediction, target: Target) -> bytes:
-    placed, spans = Placed(passage), _spans_or_tokens(prediction)
+    placed, spans = Placed(passage.batch, passage.surfaces), _spans_or_tokens(prediction)
     runs, kinds = placed.runs(spans.starts, spans.ends), _names(spans.type_names, spans.types, after="]")
     triples = _array(runs.offsets, "[", integers(runs.starts, ", "), integers(runs.ends, ", "), kinds)
     return _tool_lines(passage, prediction, target, {"text": _string(placed.texts), "label": triples})
 
 
 def write_prodigy(passage: Passage, prediction: Prediction, target: Target) -> bytes:
-    placed, every = Placed(passage), np.arange(passage.batch.token_count)
+    placed, every = Placed(passage.batch, passage.surfaces), np.arange(passage.batch.token_count)
     runs = placed.runs(every, every + 1)
     tokens = _array(
         runs.offsets,

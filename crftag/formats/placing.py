@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crftag.corpus import WORD
+from crftag.corpus import WORD, Batch
 from crftag.formats.cells import listed
-from crftag.formats.passage import Passage
 from crftag.strings import Strings, offsets_of
 
 
@@ -31,10 +30,10 @@ class Runs(NamedTuple):
 class Placed:
     """The texts are the input's or, where it has none, the tokens joined by spaces."""
 
-    def __init__(self, passage: Passage) -> None:
-        batch, self.offsets = passage.batch, passage.batch.offsets
-        if passage.surfaces and batch.texts:
-            self.texts, self.surfaces = batch.texts, passage.surfaces
+    def __init__(self, batch: Batch, surfaces: Strings | None) -> None:
+        self.offsets = batch.offsets
+        if surfaces and batch.texts:
+            self.texts, self.surfaces = batch.texts, surfaces
         else:
             self.texts = listed(batch.offsets, " ", batch.columns[WORD])
             bounds = offsets_of(batch.columns[WORD].lengths + 1)

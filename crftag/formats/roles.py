@@ -11,6 +11,7 @@ from crftag.formats.passage import Expectation, Gold, missing_columns
 from crftag.formats.survey import Survey
 from crftag.formats.tags import LABEL_NAMES, WORD_NAMES
 
+FEW = 8  # so few different values say nothing of what a column holds
 NAME_THEM = "Name the columns, as in --columns word,pos,label; _ skips one."
 
 
@@ -165,24 +166,24 @@ def _as_found(survey: Survey, width: int, labels: Container[str]) -> Layout:
 
 
 def _find_word(survey: Survey, width: int) -> int:
-    """The first column of text, unless it holds labels and a later one holds words."""
+    """The first column of text, unless it plainly holds labels and a later one holds words."""
     for name in WORD_NAMES:
         if name in survey.names:
             return survey.names.index(name)
     columns = survey.columns[:width]
-    text = [
-        at
-        for at, each in enumerate(columns)
-        if each.variety and not (each.has_numbers or each.is_sentence_id)
-    ]
+    text = [at for at, column in enumerate(columns) if column.has_text]
     richest = max((columns[at].variety for at in text), default=0)
+    has_vocabulary = richest >= max(FEW, 0.12 * len(survey.rows))
 
-    def has_words(column: Column) -> bool:
+    def has_labels(column: Column) -> bool:
         is_narrow = column.variety < (1 if column.has_capitals else 0.4) * richest
-        return not column.has_tags and not (is_narrow and richest > 0.12 * len(survey.rows))
+        is_more_than_letters = column.variety < richest >= FEW or any(len(tag) > 1 for tag in column.counts)
+        return (column.has_tags and is_more_than_letters) or (has_vocabulary and is_narrow)
 
-    # Where all look like labels, the words are few or odd, and come first but for an index.
-    return next((at for at in text if has_words(columns[at])), int(width > 2 and columns[0].is_index))
+    word = next((at for at in text if not has_labels(columns[at])), None)
+    if word == width - 1 and not any(map(has_labels, columns)):  # only numbers come before it
+        word = word if columns[0].is_index and not columns[word].is_labelled(()) else None
+    return int(width > 2 and columns[0].is_index) if word is None else word
 
 
 def _find_label(survey: Survey, word: int, others: list[int], labels: Container[str]) -> int | None:
@@ -222,5 +223,5 @@ def _refuse_doubt(survey: Survey, layout: Layout) -> None:
         return
     if labels.variety > max(0.2 * len(survey.rows), 0.8 * words.variety):
         raise _error(survey, f"no column looks like labels: each has too many values\n{NAME_THEM}")
-    if labels.variety > 2 * words.variety > 2:
+    if labels.variety > max(2 * words.variety, 2 * FEW) and words.variety > 1:
         raise _error(survey, f"column {word + 1} or column {label + 1} could hold the labels\n{NAME_THEM}")
