@@ -1,7 +1,7 @@
 """Tagging many files into a folder, so that a rerun does only what is left to do."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from hashlib import file_digest, sha256
@@ -79,6 +79,23 @@ def _model(path: str, digest: str) -> Model:
     if _digest(path) != digest:
         raise ModelError(f"{path}: changed during the run\nRun the command again.")
     return model
+
+
+def run_tasks(tasks: Sequence[Task], scheduler: str | None) -> Iterator[Report]:
+    """Each task's report, in order: from this process, or from a cluster that sees the same files."""
+    if not scheduler:
+        return (yield from map(run_task, tasks))
+    from crftag.distributed import executor
+
+    portable = [
+        task._replace(
+            **{name: os.path.abspath(getattr(task, name)) for name in ("source", "output", "model_path")},
+            threads=task.threads or 1,  # a worker runs a task on each of its threads
+        )
+        for task in tasks
+    ]
+    with executor(scheduler) as cluster:
+        yield from cluster.map(run_task, portable)
 
 
 def run_task(task: Task) -> Report:

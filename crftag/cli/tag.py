@@ -19,6 +19,7 @@ from crftag.errors import UsageError
 @writing_options
 @option("--out-dir", metavar="DIR", help="Write a file for each input; a rerun skips the unchanged ones.")
 @common.threads
+@option("--scheduler", metavar="ADDRESS", help="A Dask scheduler that shares out the files of --out-dir.")
 @common.quiet
 @common.reading
 @option(
@@ -59,6 +60,7 @@ def command(
     output: str,
     out_dir: str | None,
     threads: int | None,
+    scheduler: str | None,
     **options: Any,
 ) -> None:
     """Label text or a corpus: the FILEs, or else standard input.
@@ -96,16 +98,18 @@ def command(
     )
     tagging = Tagging(reading, writing, decoding, options["given"], options["on_error"] == "skip")
     failed = False
+    if scheduler and out_dir is None:
+        raise UsageError("--scheduler shares out whole files\nAdd --out-dir.")
     if out_dir is None:
         check_output(output, [*paths, model_path])
         skipped = tag_files(load(model_path), paths, output, tagging, threads, common.note, common.warn)
     elif output != "-":
         raise UsageError("-o and --out-dir can't be used together")
     else:
-        from crftag.folders import plan_tasks, run_task
+        from crftag.folders import plan_tasks, run_tasks
 
         skipped = 0
-        for report in map(run_task, plan_tasks(paths, out_dir, model_path, tagging, threads)):
+        for report in run_tasks(plan_tasks(paths, out_dir, model_path, tagging, threads), scheduler):
             for message in report.notes:
                 common.note(message)
             for message in report.warnings:

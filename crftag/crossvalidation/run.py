@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
 @contextmanager
 def _workers(task_count: int, threads: int | None, scheduler: str | None) -> Iterator[Submit]:
     if scheduler:
-        from crftag.cluster_client import executor
+        from crftag.distributed import executor
 
         with executor(scheduler) as cluster:
             yield lambda task: cluster.submit(run_fold, task)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from crftag.kernels.links import set_links
 from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.weights import Step
 from crftag.parallel import map_in_threads, thread_count
-from crftag.training.problem import Problem
 from crftag.weights import Weights, WeightTable
+
+if TYPE_CHECKING:
+    from crftag.training.problem import Problem
 
 MOST_SHARDS, LEAST_SHARD_TOKENS = 32, 2000
 EXACT = Loss(aligned_zeros(0, 0), dropout=0.0, seed=0, floor=0.0, negligible=0.0)
@@ -24,7 +27,7 @@ Objective = Callable[[np.ndarray, np.ndarray], float]  # takes the weights, and 
 class Likelihood:
     """The corpus is cut into shards by its size alone. Each sums its own gradient, and these add up in order."""
 
-    def __init__(self, problem: Problem, weights: Weights, threads: int | None, floor: float = 0.0) -> None:
+    def __init__(self, problem: "Problem", weights: Weights, threads: int | None, floor: float = 0.0) -> None:
         self.problem, self.loss = problem, EXACT._replace(floor=floor)
         layout = WeightTable.holding(weights, len(problem.features.index), problem.states.width)
         self.table, self.places = layout.table, layout.places

@@ -13,11 +13,11 @@ from crftag.lattice import Machine
 from crftag.memory import require_memory
 from crftag.training import lbfgs
 from crftag.training.heldout import Calibration, HeldOut
-from crftag.training.likelihood import Likelihood
 from crftag.training.monitor import Monitor
 from crftag.training.online import AdaGrad, OnlineTrainer, Perceptron
 from crftag.training.options import Options
 from crftag.training.problem import Choice, Problem, every_pair, starting_weights, whole_size
+from crftag.training.scarce import without_scarce
 from crftag.weights import Weights, WeightTable
 
 RATE, DROPOUT, MARGIN, NEGLIGIBLE, LEAST_IMPORTANCE = 0.1, 0.3, 2.0, 0.01, 0.002
@@ -69,6 +69,7 @@ def lbfgs_epochs(task: Task) -> Epochs:
     seen = problem.seen_pairs(choice.seen)
     task.require_memory(len(seen) + whole_size(choice.whole, problem.is_edge, states), 8 * history + 80)
     weights = starting_weights([seen, every_pair(choice.whole, problem.is_edge, states)], task.initial)
+    weights = without_scarce(weights, problem, options.min_sum)
 
     def epoch(objective: float, values: np.ndarray) -> Epoch:
         def machine() -> Machine:
@@ -80,7 +81,7 @@ def lbfgs_epochs(task: Task) -> Epochs:
 
     l2 = lbfgs.L2 if options.l2 is None else options.l2
     counts = np.where(problem.is_link, problem.counts.max() // len(states.labels), problem.counts)
-    likelihood = Likelihood(problem, weights, options.threads, task.floor)
+    likelihood = problem.likelihood(weights, options.threads, task.floor)
     iterations = lbfgs.minimize(
         likelihood,
         weights.values,
@@ -89,6 +90,8 @@ def lbfgs_epochs(task: Task) -> Epochs:
         l2,
         history,
         lbfgs.TOLERANCE if options.tol is None else options.tol,
+        int(options.period or lbfgs.PERIOD),
+        options.epsilon or 0.0,
     )
     for _ in range(most := options.epochs or lbfgs.ITERATIONS):
         try:
@@ -116,6 +119,7 @@ def _online_trainer(task: Task) -> tuple[OnlineTrainer, int]:
         every_pair(choice.whole & problem.is_edge, problem.is_edge, states),
     ]
     listed, dense = starting_weights(keys, task.initial), choice.whole & ~problem.is_edge
+    listed = without_scarce(listed, problem, options.min_sum)
     layout = WeightTable(dense, listed, states.width)
     weight_count = int(dense.sum()) * size + int((~dense[listed.attributes]).sum())
     if options.algorithm == "perceptron":

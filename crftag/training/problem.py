@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crftag.corpus import Batch, slices
+from crftag.characters import normalized
+from crftag.corpus import WORD, Batch, slices
 from crftag.features.extractor import Features
 from crftag.features.index import NONE
 from crftag.graph import States
@@ -13,6 +14,7 @@ from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.weights import Table, count_attributes
 from crftag.memory import require_memory
 from crftag.strings import ranges
+from crftag.training.likelihood import Likelihood, Objective
 from crftag.weights import Weights, staging_for
 
 SLICE_TOKENS = 1 << 15
@@ -36,6 +38,10 @@ class Problem:
         self.links = states.items(features.index, features.templates.transitions, add=True)
         self.examples = Examples(features.items(batch, add=True), gold.astype(np.int32), batch.offsets)
         self.lengths = np.diff(batch.offsets)
+        self.sentence_count, self.token_count = batch.sentence_count, batch.token_count
+        self.vocabulary: np.ndarray | None = None  # the value ids of the corpus's words
+        if not features.ready_made:
+            self.vocabulary = features.index.values.add(normalized(batch.columns[WORD].distinct()[0]))
 
         attributes, size = self.examples.items.attributes, len(features.index)
         self.counts = np.zeros(size, np.int32)
@@ -70,6 +76,9 @@ class Problem:
             for attributes in self.links.attributes.reshape(-1, 2).T[:, sources[known]]:
                 found.append(distinct((attributes.astype(np.int64) << 32 | gold[known])[wanted[attributes]]))
         return distinct(np.concatenate(found))
+
+    def likelihood(self, weights: Weights, threads: int | None, floor: float = 0.0) -> Objective:
+        return Likelihood(self, weights, threads, floor)
 
     def learner(self, table: Table) -> Learner:
         """Room for one thread to learn in."""

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crftag import __version__
-from crftag.characters import normalized
-from crftag.corpus import WORD, Batch
+from crftag.corpus import Batch
 from crftag.errors import DataError
 from crftag.features.extractor import Features
 from crftag.files import FilePath
@@ -53,17 +53,30 @@ class Start(NamedTuple):
 
 
 def train_files(
-    paths: Sequence[FilePath], dev: FilePath | None, reading: Reading, options: Options, monitor: Monitor
+    paths: Sequence[FilePath] | Corpus,
+    dev: FilePath | Batch | None,
+    reading: Reading,
+    options: Options,
+    monitor: Monitor,
 ) -> tuple[bytes, Batch | None]:
-    """The model's bytes, and the dev file as it was read."""
+    """The model's bytes, and the dev file as it was read. Either input may be in memory already."""
     options = with_base(options.checked())
     base: Model | None = options.init
     like = base if base and not (reading.columns or reading.label) else None
     keep = None if base or has_template_file(options) else lambda layout: layout.feature_columns
-    corpus = read_corpus(paths, reading, monitor.note, like, keep)
-    start = prepare(corpus, options, monitor)
-    dev_batch = read_corpus([dev], reading, monitor.note, like=start).batch if dev else None
-    return learn(corpus, start, dev_batch, options, monitor), dev_batch
+    source: AbstractContextManager[tuple[Corpus, Callable[..., Problem]]]
+    if options.scheduler:
+        from crftag.training.sharded import read_on_cluster
+
+        source = read_on_cluster(paths, reading, like, options, monitor.note)
+    else:
+        corpus = paths if isinstance(paths, Corpus) else read_corpus(paths, reading, monitor.note, like, keep)
+        source = nullcontext((corpus, Problem))
+    with source as (corpus, pose):
+        start = prepare(corpus, options, monitor)
+        if not isinstance(dev, Batch):
+            dev = read_corpus([dev], reading, monitor.note, like=start).batch if dev else None
+        return learn(corpus, start, dev, options, monitor, pose), dev
 
 
 def train_corpus(corpus: Corpus, dev: Batch | None, options: Options, monitor: Monitor) -> bytes:
@@ -84,7 +97,8 @@ def prepare(corpus: Corpus, options: Options, monitor: Monitor) -> Start:
         features = inherited_features(base.features, options)
     else:
         features = new_features(options, batch, corpus.layout, monitor.note)
-    refine: Any = False if is_exact(options, batch) else "mask" if has_template_file(options) else True
+    keeps_labels = options.own_labels or is_exact(options, batch)
+    refine: Any = False if keeps_labels else "mask" if has_template_file(options) else True
     labels, gold, repaired = LabelSet.learn(
         *label_ids(batch.labels), batch.offsets, refine, base.states.labels if base else None
     )
@@ -116,18 +130,24 @@ def _in_background(work: Callable[[], Any]) -> Callable[[], Any]:
     return future.result
 
 
-def learn(corpus: Corpus, start: Start, dev: Batch | None, options: Options, monitor: Monitor) -> bytes:
+def learn(
+    corpus: Corpus,
+    start: Start,
+    dev: Batch | None,
+    options: Options,
+    monitor: Monitor,
+    pose: Callable[..., Problem] = Problem,
+) -> bytes:
     batch, features, states, base = corpus.batch, start.features, start.states, options.init
     exact, began = is_exact(options, batch), time.perf_counter()
     tokenizer = (lambda: base.tokenizer) if base else _in_background(lambda: Tokenizer.learn(batch))
-    problem = Problem(batch, start.gold, features, states)
-    vocabulary = None
-    if not features.ready_made:
-        words = features.index.values.add(normalized(batch.columns[WORD].distinct()[0]))
-        vocabulary = np.union1d(words, base.vocabulary) if base else words
+    problem = pose(batch, start.gold, features, states)
+    vocabulary = problem.vocabulary
+    if base and vocabulary is not None:
+        vocabulary = np.union1d(vocabulary, base.vocabulary)
     floor = FLOOR if len(states.labels) > MANY_LABELS and not exact else 0.0
     monitor.note(
-        f"{batch.sentence_count:,} sentences, {batch.token_count:,} tokens, {len(start.labels):,} labels, "
+        f"{problem.sentence_count:,} sentences, {problem.token_count:,} tokens, {len(start.labels):,} labels, "
         f"{np.count_nonzero(problem.counts):,} attributes"
         + "; unlikely labels are pruned from the lattice"
         * bool(floor)
@@ -137,7 +157,11 @@ def learn(corpus: Corpus, start: Start, dev: Batch | None, options: Options, mon
         "crftag": __version__,
         "options": options.record(),
         "exact": exact,
-        "corpus": {"sentences": batch.sentence_count, "tokens": batch.token_count, "sha256": corpus.checksum},
+        "corpus": {
+            "sentences": problem.sentence_count,
+            "tokens": problem.token_count,
+            "sha256": corpus.checksum,
+        },
         "history": history,
     }
     judge = HeldOut(dev, features, states.labels) if dev else None

@@ -1,0 +1,156 @@
+"""The driver's side of training on a cluster: it merges the shards' attributes and sums their gradients."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from crftag.corpus import Batch, merge
+from crftag.distributed import connected
+from crftag.errors import DataError, UsageError
+from crftag.features.extractor import Features
+from crftag.features.index import AttributeIndex
+from crftag.files import FilePath
+from crftag.formats.cells import label_ids
+from crftag.formats.options import Reading
+from crftag.formats.passage import Expectation
+from crftag.formats.reader import Corpus, Note
+from crftag.graph import States
+from crftag.strings import Strings
+from crftag.training.featureset import is_exact
+from crftag.training.likelihood import Objective
+from crftag.training.options import Options
+from crftag.training.problem import NO_KEYS, Problem, distinct
+from crftag.training.shards import (
+    Shard,
+    ShardLikelihood,
+    Survey,
+    cut_into_shards,
+    file_sizes,
+    pose,
+    read_shard,
+    survey,
+    tabulate,
+)
+from crftag.weights import Weights
+
+SAMPLE_CHUNKS = 8  # a megabyte or two, for the layout, the label scheme and the tokeniser
+NOT_EXACT = "--scheduler trains only in exact mode\nAdd -a lbfgs and -t TEMPLATE_FILE, or leave it out."
+
+
+def _with_labels(batch: Batch, names: set[str]) -> Batch:
+    """With a sentence of one token for each of these labels that it lacks."""
+    assert batch.labels is not None
+    missing = sorted(names - set(label_ids(batch.labels)[0]))
+    tokens = Batch(batch.columns, np.arange(batch.token_count + 1), attributes=batch.attributes)
+    return merge([batch, tokens.take(np.zeros(len(missing), np.int64))._replace(labels=Strings.of(missing))])
+
+
+class Site:
+    """The driver's hold on one shard."""
+
+    def __init__(self, client: Any, worker: str, threads: int) -> None:
+        self.threads = threads
+        # Tasks prefer this worker, and go to another if it has died.
+        self.submit = partial(client.submit, pure=False, workers=[worker], allow_other_workers=True)
+        self.held: Any = None  # a future: the shard's corpus, then its problem, then its likelihood
+
+    def ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
+        return self.submit(question, self.held, *arguments)
+
+    def advance(self, step: Callable[..., Any], *arguments: Any) -> None:
+        self.held = self.ask(step, *arguments)
+
+
+class ShardedProblem(Problem):
+    """The sample's problem, with the counts, the pairs and the likelihood of the whole corpus."""
+
+    def __init__(
+        self, sites: dict[Site, Survey], sample: Batch, gold: np.ndarray, features: Features, states: States
+    ) -> None:
+        super().__init__(sample, gold, features, states)
+        self.sentence_count = sum(found.sentences for found in sites.values())
+        self.token_count = sum(found.tokens for found in sites.values())
+        for site, found in sites.items():
+            site.advance(pose, found, features._replace(index=AttributeIndex()), states)
+        index, tables = features.index, [site.ask(tabulate) for site in sites]
+        self.ids: dict[Site, np.ndarray] = {}  # of each shard's attributes, here
+        self.seen, self.counts = NO_KEYS, np.zeros(0, np.int64)
+        for site in sites:
+            table = tables.pop(0).result()
+            ids = self.ids[site] = index.absorb(table.index)
+            self.counts, self.is_link, self.is_edge = (
+                np.pad(array, (0, len(index) - len(array)))
+                for array in (self.counts, self.is_link, self.is_edge)
+            )
+            self.counts[ids] += table.counts
+            self.is_edge[ids] |= table.is_edge
+            seen = Weights.zeros(table.seen)
+            self.seen = distinct(np.append(self.seen, seen._replace(attributes=ids[seen.attributes]).keys))
+            if self.vocabulary is not None:
+                words = index.values.find(table.index.values.strings.take(table.vocabulary))
+                self.vocabulary = np.union1d(self.vocabulary, words)
+
+    def seen_pairs(self, wanted: np.ndarray) -> np.ndarray:
+        return self.seen[wanted[self.seen >> 32]]
+
+    def likelihood(self, weights: Weights, threads: int | None, floor: float = 0.0) -> Objective:
+        selections = {}  # the weights that each shard has attributes for
+        for site, ids in self.ids.items():
+            own_ids = np.zeros(len(self.counts), np.int32)
+            own_ids[ids] = np.arange(len(ids))
+            own = weights._replace(attributes=own_ids[weights.attributes])
+            selections[site] = np.flatnonzero(own.attributes)
+            site.advance(ShardLikelihood, own.take(selections[site]), threads or site.threads)
+
+        def objective(values: np.ndarray, gradient: np.ndarray) -> float:
+            answers = [site.ask(ShardLikelihood.evaluate, values[own]) for site, own in selections.items()]
+            total, gradient[:] = 0.0, 0
+            for answer, own in zip(answers, selections.values(), strict=True):
+                loss, slopes = answer.result()
+                total += loss
+                gradient[own] += slopes
+            return total
+
+        return objective
+
+
+@contextmanager
+def read_on_cluster(
+    paths: Sequence[FilePath] | Corpus,
+    reading: Reading,
+    like: Expectation | None,
+    options: Options,
+    note: Note,
+) -> Iterator[tuple[Corpus, Callable[..., Problem]]]:
+    """A sample of the corpus that has all its labels, and what takes the place of `Problem`."""
+    if options.algorithm != "lbfgs":
+        raise UsageError(NOT_EXACT)
+    if isinstance(paths, Corpus):
+        raise UsageError("workers read their own shards, so a scheduler needs the corpus in files")
+    sizes, some = file_sizes(paths), [*map(os.fspath, paths[:: -(-len(paths) // SAMPLE_CHUNKS)])]
+    sample = read_shard(Shard(some, [slice(SAMPLE_CHUNKS // len(some))] * len(some)), reading, like, note)
+    if not sample.batch.token_count:
+        raise DataError(f"{paths[0]}: holds no sentences")
+    if not is_exact(options, sample.batch):
+        raise UsageError(NOT_EXACT)
+    with connected(str(options.scheduler)) as client:
+        workers = sorted(client.nthreads().items())
+        shards = cut_into_shards(paths, sizes, len(workers))
+        sites = [Site(client, *worker) for worker in workers[: len(shards)]]
+        for site, shard in zip(sites, shards, strict=True):
+            site.held = site.submit(read_shard, shard, reading, like)
+        surveys: list[Survey] = client.gather([site.ask(survey) for site in sites])
+        checksums: dict[str, str] = {}
+        for shard, found in zip(shards, surveys, strict=True):
+            for path, checksum in zip(shard.paths, found.checksums, strict=True):
+                if checksums.setdefault(path, checksum) != checksum:
+                    raise DataError(f"{path}: differs between workers")
+        busy = {site: found for site, found in zip(sites, surveys, strict=True) if found.tokens}
+        note(f"{options.scheduler}: {len(busy)} of {len(workers)} workers hold a shard")
+        batch = _with_labels(sample.batch, {name for found in surveys for name in found.labels})
+        whole = " ".join(checksums[os.path.abspath(path)] for path in paths)
+        yield Corpus(batch, sample.layout, whole), partial(ShardedProblem, busy)

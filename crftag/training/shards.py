@@ -1,0 +1,128 @@
+"""A worker's share of training on a cluster. Each step can be redone from its arguments, if a worker dies."""
+
+import os
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from crftag.corpus import Batch, merge
+from crftag.errors import DataError, UsageError
+from crftag.features.extractor import Features
+from crftag.features.index import AttributeIndex
+from crftag.files import FilePath
+from crftag.formats.cells import label_ids
+from crftag.formats.options import Reading
+from crftag.formats.passage import Expectation
+from crftag.formats.reader import Corpus, Note, open_reader
+from crftag.formats.source import CHUNK_BYTES, Source
+from crftag.graph import States
+from crftag.labels import LabelSet
+from crftag.training.likelihood import Likelihood
+from crftag.training.problem import Problem
+from crftag.weights import Weights
+
+
+class Shard(NamedTuple):
+    paths: list[str]
+    parts: list[slice]  # of each file's chunks
+
+
+def file_sizes(paths: Sequence[FilePath]) -> list[int]:
+    for path in paths:
+        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+            raise UsageError(f"{path}: --scheduler takes regular files, which every worker can read")
+        if not os.path.exists(path):
+            raise DataError(f"{path}: can't be read: No such file or directory")
+    return [max(os.path.getsize(path), 1) for path in paths]
+
+
+def cut_into_shards(paths: Sequence[FilePath], sizes: list[int], count: int) -> list[Shard]:
+    """About equal shares. A small file goes whole to one; a large one is dealt out, by chunks, to all."""
+    shards, loads, total = [Shard([], []) for _ in range(count)], np.zeros(count), sum(sizes)
+    for number in np.argsort(sizes)[::-1]:
+        ways = count if 8 * sizes[number] * count > total else 1
+        for turn, lightest in enumerate(np.argsort(loads)[:ways].tolist()):
+            shards[lightest].paths.append(os.path.abspath(paths[number]))
+            shards[lightest].parts.append(slice(turn, None, ways))
+            loads[lightest] += sizes[number] / ways
+    return [shard for shard in shards if shard.paths]
+
+
+def read_shard(
+    shard: Shard, reading: Reading, like: Expectation | None, note: Note = lambda message: None
+) -> Corpus:
+    """Other shards' chunks are passed over unparsed. A shard may have no sentence, or no label."""
+    batches, layouts, checksums = [], [], []
+    for path, part in zip(*shard, strict=True):
+        source = Source(path, reading.codec, CHUNK_BYTES, checksum=True)
+        reader = open_reader(source, reading, "required", like)
+        note(f"{source.name}: {reader.layout.describe()}")
+        chunks = islice(filter(None, reader.chunks()), part.start, part.stop, part.step)
+        batches += [reader.read(chunk).batch for chunk in chunks]
+        layouts.append(reader.layout)
+        checksums.append(source.checksum)
+        if len({batch.attributes is None for batch in (*batches[:1], *batches[-1:])}) > 1:
+            raise DataError(f"{source.name}: words and ready-made attributes can't be mixed in one corpus")
+    batch = merge(batches) if batches else Batch({}, np.zeros(1, np.int64))
+    return Corpus(batch.take(np.flatnonzero(np.diff(batch.offsets))), layouts[0], " ".join(checksums))
+
+
+class Survey(NamedTuple):
+    sentences: int
+    tokens: int
+    labels: list[str]
+    checksums: list[str]  # of each of the shard's files
+
+
+def survey(corpus: Corpus) -> Survey:
+    batch = corpus.batch
+    labels = label_ids(batch.labels)[0] if batch.labels else []
+    return Survey(batch.sentence_count, batch.token_count, labels, corpus.checksum.split())
+
+
+def pose(corpus: Corpus, expected: Survey, features: Features, states: States) -> Problem:
+    """The shard as numbers, with an attribute index of its own."""
+    batch = corpus.batch
+    if survey(corpus) != expected or batch.labels is None:
+        raise DataError("the corpus changed during the run, or differs between workers")
+    labels, gold, _ = LabelSet.learn(*label_ids(batch.labels), batch.offsets, False, states.labels)
+    if len(labels) != len(states.labels):
+        raise DataError(
+            "the corpus has ill-formed spans that this model can't learn\nMend them with convert."
+        )
+    return Problem(batch, gold, features._replace(index=AttributeIndex()), states)
+
+
+class AttributeTable(NamedTuple):
+    """All that the driver needs to choose weights, in the shard's own ids."""
+
+    index: AttributeIndex
+    counts: np.ndarray
+    is_edge: np.ndarray
+    seen: np.ndarray  # the keys of the pairs that occur
+    vocabulary: np.ndarray | None
+
+
+def tabulate(problem: Problem) -> AttributeTable:
+    seen = problem.seen_pairs((problem.counts > 0) | problem.is_link)
+    return AttributeTable(problem.features.index, problem.counts, problem.is_edge, seen, problem.vocabulary)
+
+
+class ShardLikelihood:
+    """Takes the values of just the weights that the shard has attributes for."""
+
+    def __init__(self, problem: Problem, weights: Weights, threads: int | None) -> None:
+        self.arguments, self.likelihood = (problem, weights, threads), Likelihood(problem, weights, threads)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return ShardLikelihood, self.arguments
+
+    def __sizeof__(self) -> int:
+        """So that Dask brings tasks to the shard, and not the shard to tasks."""
+        return sum(array.nbytes for array in self.arguments[0].examples.items) + self.likelihood.sums.nbytes
+
+    def evaluate(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        gradient = np.zeros_like(values)
+        return self.likelihood(values, gradient), gradient
