@@ -10,6 +10,7 @@ Decorator = Callable[[Any], Any]
 DEFAULT_MODEL = "model.crf"
 INPUT_FORMATS = ["auto", "text", "paragraphs", "tokens", "conll", "conllu", "inline", "jsonl", "crfsuite"]
 OUTPUT_FORMATS = ["conll", "conllu", "inline", "jsonl"]
+PATH_METAVARS = ("FILE", "FILE|PRESET", "MODEL", "DIR")
 
 
 def _keep_freed_memory() -> None:
@@ -30,6 +31,12 @@ class GroupedOption(click.Option):
 
 class Command(click.Command):
     """Lists its options under headings, the everyday ones first, and says when kernels are compiled."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for parameter in self.params:  # a shell completes file names only for paths; this kind checks nothing
+            if isinstance(parameter, click.Argument) or parameter.metavar in PATH_METAVARS:
+                parameter.type = click.Path(readable=False)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {"Options": []}

@@ -94,7 +94,7 @@ def _training(info: dict[str, Any]) -> dict[str, Any]:
     try:
         json.dumps(info, allow_nan=False)
         is_sound = all(isinstance(training[name], kind) for name, kind in kinds.items())
-    except (ValueError, RecursionError):
+    except (TypeError, ValueError, RecursionError):
         is_sound = False
     if not is_sound or not all(isinstance(epoch, dict) for epoch in training["history"]):
         raise ModelError("the model's record of its training is not valid\nTrain it again.")
