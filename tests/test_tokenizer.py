@@ -93,8 +93,11 @@ def test_a_corpus_without_raw_text(english, line, expected):
     assert split(english, line) == expected
 
 
-def test_a_tiny_corpus_teaches_its_clitics_and_leaves_the_conventions():
-    tokenizer = learnt(["I|do|n't|know|.", "It|rains|."])
+@pytest.mark.parametrize(
+    "texts", [None, ["I don't know.", "It rains."], ["I do n't know .", "It rains ."], ["", "?"]]
+)
+def test_a_tiny_corpus_teaches_its_clitics_and_leaves_the_conventions(texts):
+    tokenizer = learnt(["I|do|n't|know|.", "It|rains|."], texts)
     assert split(tokenizer, "She didn't visit Nara, Japan.") == "She|did|n't|visit|Nara|,|Japan|."
 
 

@@ -22,7 +22,7 @@ from crftag.tokenizer.conventions import (
 )
 from crftag.tokenizer.endings import Endings, replaced
 from crftag.tokenizer.evidence import Evidence, gather_evidence
-from crftag.tokenizer.gaps import GapModel
+from crftag.tokenizer.gaps import GapModel, Lesson
 from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
 
 GAP_MODELS = "inside", "across", "between"
@@ -43,10 +43,12 @@ class Tokens(NamedTuple):
     multiword_sizes: np.ndarray | None = None
 
 
-def _kind_pairs(pieces: Pieces, gaps: np.ndarray) -> np.ndarray:
-    """Whether a letter, a digit or something else lies on each side of each gap, as one number."""
+def _spaces(pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
+    """The spaces that a word could hold, and a number for the kinds beside each: sign, letter or digit."""
     kinds = (LETTER + 2 * symbol_set("", DIGIT)).take(pieces.symbols)
-    return 3 * kinds[gaps - 1] + kinds[gaps]
+    gaps = np.flatnonzero((pieces.before == SPACED) & (kinds > 0))
+    gaps = gaps[(kinds[gaps - 1] > 0) | (pieces.before[gaps - 1] == GLUED)]  # not after a lone sign
+    return gaps, 3 * kinds[gaps - 1] + kinds[gaps]
 
 
 def _sample(batch: Batch, tokens: int) -> Batch:
@@ -66,37 +68,39 @@ def _run_together(written: Pieces) -> Pieces:
     return written._replace(before=before)
 
 
+def _spaced_out(written: Pieces, opens_token: np.ndarray) -> Pieces:
+    return written._replace(before=np.maximum(written.before, opens_token))
+
+
 def _learn_inside(written: Pieces, opens_token: np.ndarray) -> GapModel:
-    """From the text as written and, where they look different, tokenised and run together."""
-    views = written, written._replace(before=np.maximum(written.before, opens_token)), _run_together(written)
-    examples = []
-    for number, view in enumerate(views):
+    """From the text as written and, where they look different, spaced out and run together."""
+    lessons = []
+    for view in written, _spaced_out(written, opens_token), _run_together(written):
         gaps, differs = np.flatnonzero(view.before == GLUED), view.before != written.before
         is_new = differs[gaps - 1] | differs[gaps + 1] | (view is written)
-        priors, gaps = token_priors(view, gaps)[is_new], gaps[is_new]
-        examples.append((gaps + number * len(differs), priors, opens_token[gaps]))
-    fields = [*zip(*views, strict=True)][2:]  # a gap model reads no offsets
-    pieces = Pieces(written.starts, written.ends, *map(np.concatenate, fields))
-    return GapModel.learn(pieces, *map(np.concatenate, zip(*examples, strict=True)))
+        lessons.append(
+            Lesson(view, gaps[is_new], token_priors(view, gaps)[is_new], opens_token[gaps[is_new]])
+        )
+    return GapModel.learn(*lessons)
 
 
 def _learn_across(written: Pieces, opens_token: np.ndarray) -> tuple[GapModel, np.ndarray]:
     """A model of words that hold spaces, and the pairs of kinds between which they are worth looking for."""
-    is_spaced = written.before == SPACED
-    held = np.bincount(_kind_pairs(written, np.flatnonzero(is_spaced & ~opens_token)), minlength=KIND_PAIRS)
-    if not held.any():
-        return GapModel(), held > 0
-    gaps = np.flatnonzero(is_spaced)
-    pairs = _kind_pairs(written, gaps)
-    joinable = 500 * held > np.bincount(pairs, minlength=KIND_PAIRS)
-    gaps = gaps[joinable[pairs]]
-    return GapModel.learn(written, gaps, np.full(len(gaps), CUT), opens_token[gaps]), joinable
+    if (opens_token | (written.before != SPACED)).all():
+        return GapModel(), np.zeros(KIND_PAIRS, bool)
+    gaps, kinds = _spaces(written)
+    held, seen = (np.bincount(found, minlength=KIND_PAIRS) for found in (kinds[~opens_token[gaps]], kinds))
+    joinable = 500 * held > seen
+    gaps = gaps[joinable[kinds]]
+    return GapModel.learn(Lesson(written, gaps, np.full(len(gaps), CUT), opens_token[gaps])), joinable
 
 
 def _learn_between(written: Pieces, opens_token: np.ndarray) -> GapModel:
-    paragraph = _run_together(written)
-    gaps, priors = sentence_priors(paragraph, opens_token)
-    return GapModel.learn(paragraph, gaps, priors, written.before[gaps] == LINE_START)
+    lessons = []
+    for view in map(_run_together, (written, _spaced_out(written, opens_token))):
+        gaps, priors = sentence_priors(view, opens_token)
+        lessons.append(Lesson(view, gaps, priors, written.before[gaps] == LINE_START))
+    return GapModel.learn(*lessons)
 
 
 def _learn_telltales(evidence: Evidence) -> np.ndarray:
@@ -158,8 +162,8 @@ class Tokenizer(NamedTuple):
         is_raw[ranges(offsets[tokenised], offsets[tokenised + 1])] = False
         opens_token[cuts] = is_raw[cuts]
         if self.joinable.any():
-            gaps = np.flatnonzero(pieces.before == SPACED)
-            gaps = gaps[self.joinable[_kind_pairs(pieces, gaps)]]
+            gaps, kinds = _spaces(pieces)
+            gaps = gaps[self.joinable[kinds]]
             opens_token[gaps] = self.across.scores(pieces, gaps, np.full(len(gaps), CUT)) > 0
         return opens_token, is_raw
 

@@ -4,6 +4,7 @@ A sentence's own text tells where the spaces were. Without one, they are put bac
 """
 
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -69,33 +70,48 @@ def _tight_signs(pieces: Pieces, firsts: np.ndarray) -> np.ndarray:
     return np.searchsorted(firsts, places[is_alone & (alone > 4 * inside + 10)[symbols[places]]])
 
 
+def _clitics(pieces: Pieces, firsts: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+    """The tokens whose apostrophe ties them to the one before, or the other way: John 's, did n't, l' eau."""
+    symbols, lengths, sizes, at = pieces.symbols, pieces.lengths, np.diff(firsts), firsts[:-1]
+    first, second = symbols[at], symbols.take(at + 1, mode="clip")
+    pairs = np.flatnonzero(sizes == 2)
+    found = [
+        pairs[(first[pairs] == APOSTROPHE) & LETTER.take(second[pairs])],
+        pairs[LETTER.take(first[pairs]) & (second[pairs] == APOSTROPHE) & (lengths[at[pairs]] <= 2)] + 1,
+    ]
+    # n't is a clitic and i'm is none, as only the first always follows a word.
+    triples = np.flatnonzero((sizes == 3) & (first == LOWER) & (second == APOSTROPHE))
+    triples = triples[(lengths[at[triples]] == 1) & (lengths[at[triples] + 2] == 1)]
+    letters = pieces.codes[at[triples]]
+    follows_word = LETTER.take(symbols[at[triples] - 1]) & ~np.isin(triples, sentences)
+    found += [
+        triples[letters == one] for one in np.unique(letters) if follows_word[letters == one].mean() > 0.95
+    ]
+    return np.concatenate(found)
+
+
 def _likely_glue(pieces: Pieces, firsts: np.ndarray, sentences: np.ndarray) -> np.ndarray:
     """Whether each token would be written with no space before it."""
-    symbols, sizes = pieces.symbols, np.diff(firsts)
-    first, previous = symbols[firsts[:-1]], symbols[firsts[:-1] - 1]
+    previous, first, last = (pieces.symbols[at] for at in (firsts[:-1] - 1, firsts[:-1], firsts[1:] - 1))
     glued = (first == UNSPACED) | (previous == UNSPACED) | LEANS_RIGHT.take(previous)
-    glued |= LEANS_LEFT.take(first) & (first != previous) & ~ALPHANUMERIC.take(symbols[firsts[1:] - 1])
-
+    glued |= LEANS_LEFT.take(first) & (first != previous) & ~ALPHANUMERIC.take(last)
     quotes = np.flatnonzero(first == ord('"'))
-    rank = (
-        np.arange(len(quotes))
-        - np.searchsorted(quotes, sentences)[np.searchsorted(sentences, quotes, "right") - 1]
-    )
+    owners = np.searchsorted(sentences, quotes, "right")
+    is_opening = (np.arange(len(quotes)) - np.searchsorted(owners, owners)) % 2 == 0
     tight = _tight_signs(pieces, firsts)
-    second = symbols.take(firsts[:-1] + 1, mode="clip")
-    elided = np.flatnonzero((sizes == 2) & LETTER.take(first) & (second == APOSTROPHE))  # l' eau
-    elided = elided[pieces.lengths[firsts[elided]] <= 2]
-    glued.put(np.concatenate([quotes + 1 - rank % 2, tight, tight + 1, elided + 1]), True, mode="clip")
-
-    glued |= (sizes == 2) & (first == APOSTROPHE) & LETTER.take(second)  # John 's
-    clitics = np.flatnonzero((sizes == 3) & (first == LOWER) & (second == APOSTROPHE))  # did n't, but not i'm
-    letters = pieces.codes[firsts[clitics]]
-    is_short = (pieces.lengths[firsts[clitics]] == 1) & (pieces.lengths[firsts[clitics] + 2] == 1)
-    opening = letters[~LETTER.take(previous[clitics]) | np.isin(clitics, sentences)]
-    for letter in np.unique(letters[is_short]):
-        if 20 * np.count_nonzero(opening == letter) < np.count_nonzero(letters == letter):
-            glued[clitics[is_short & (letters == letter)]] = True
+    for tokens in quotes + is_opening, tight, tight + 1, _clitics(pieces, firsts, sentences):
+        glued[tokens[tokens < len(glued)]] = True
     return glued
+
+
+def _count_compounds(
+    tokens: Strings, words: Strings, word_offsets: np.ndarray, first: np.ndarray, last: np.ndarray
+) -> Counter[tuple[str, ...]]:
+    """Each is the tokens first[i]:last[i]."""
+    forms = tokens.take(ranges(first, last)).grouped(offsets_of(last - first)).tolist()
+    parts = words.take(ranges(word_offsets[first], word_offsets[last])).tolist()
+    bounds = pairwise(offsets_of(word_offsets[last] - word_offsets[first]).tolist())
+    return Counter((form, *parts[start:end]) for form, (start, end) in zip(forms, bounds, strict=True))
 
 
 def gather_evidence(batch: Batch) -> Evidence:
@@ -104,34 +120,26 @@ def gather_evidence(batch: Batch) -> Evidence:
     pieces, firsts = cut_into_pieces(tokens)
     glued, has_text = _likely_glue(pieces, firsts, sentences), False
     if batch.texts is not None:
-        known, is_glued = _glue_in_texts(
-            batch.texts, offsets_of(pieces.ends - pieces.starts)[firsts], sentences
-        )
-        glued[known], has_text = is_glued, 2 * len(known) > tokens.size
-    opens_token = pieces.before == LINE_START
+        ink = offsets_of(pieces.ends - pieces.starts)[firsts]
+        known, is_glued = _glue_in_texts(batch.texts, ink, sentences)
+        if 10 * is_glued.sum() > glued[known].sum():  # or else the texts are only the tokens, spaced out
+            glued[known], has_text = is_glued, 2 * len(known) > tokens.size
+    symbols, opens_token = pieces.symbols, pieces.before == LINE_START
     pieces.before[firsts[:-1]] = np.where(glued, GLUED, SPACED)
     pieces.before[firsts[sentences]] = LINE_START
 
     # No gap lies inside a run of letters, and a clitic is best known by its spelling: endings split both.
     leaning = np.flatnonzero(pieces.before[firsts[:-1]] == GLUED)
-    leaning = leaning[ALPHANUMERIC.take(pieces.symbols[firsts[leaning] - 1])]
     at = firsts[leaning]
-    in_run = LETTER.take(pieces.symbols[at - 1]) & LETTER.take(pieces.symbols[at])
-    is_clitic = (
-        (pieces.symbols[at] == APOSTROPHE) & LETTER.take(pieces.symbols[at + 1]) & ~opens_token[at + 1]
-    )
+    in_run = LETTER.take(symbols[at - 1]) & LETTER.take(symbols[at])
+    is_clitic = ALPHANUMERIC.take(symbols[at - 1]) & (symbols[at] == APOSTROPHE)
+    is_clitic &= LETTER.take(symbols.take(at + 1, mode="clip")) & (np.diff(firsts)[leaning] > 1)
     opens_token[at[is_clitic]] = False
-    kept = np.ones(len(opens_token), bool)
-    kept[at[in_run]] = False
-    bounds = np.delete(np.arange(tokens.size + 1), leaning[in_run | is_clitic])
+    *fields, opens_token = (np.delete(field, at[in_run]) for field in (*pieces, opens_token))
 
-    sizes = np.diff(word_offsets[bounds])
-    first, last = bounds[:-1][sizes > 1], bounds[1:][sizes > 1]
-    forms = tokens.take(ranges(first, last)).grouped(offsets_of(last - first)).tolist()
-    words = batch.columns[WORD].take(ranges(word_offsets[first], word_offsets[last])).tolist()
-    limits = offsets_of(sizes[sizes > 1]).tolist()
-    compounds = Counter(
-        (form, *words[start:end]) for form, start, end in zip(forms, limits, limits[1:], strict=False)
+    bounds = np.delete(np.arange(tokens.size + 1), leaning[in_run | is_clitic])
+    first, last, is_compound = bounds[:-1], bounds[1:], np.diff(word_offsets[bounds]) > 1
+    compounds = _count_compounds(
+        tokens, batch.columns[WORD], word_offsets, first[is_compound], last[is_compound]
     )
-    written = Pieces(*[field[kept] for field in pieces])
-    return Evidence(written, opens_token[kept], compounds, tokens.take(bounds[:-1][sizes == 1]), has_text)
+    return Evidence(Pieces(*fields), opens_token, compounds, tokens.take(first[~is_compound]), has_text)

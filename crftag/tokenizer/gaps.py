@@ -25,14 +25,37 @@ def _vote(
     return scores
 
 
+class Lesson(NamedTuple):
+    """Some gaps of a text, and the truth about each."""
+
+    pieces: Pieces
+    gaps: np.ndarray
+    priors: np.ndarray
+    is_cut: np.ndarray
+
+
+def _in_one(lessons: tuple[Lesson, ...]) -> Lesson:
+    """Of lessons whose pieces differ only in what lies before them."""
+    pieces, count = lessons[0].pieces, len(lessons)
+    tiled = {name: np.tile(getattr(pieces, name), count) for name in ("codes", "symbols", "lengths")}
+    _, gaps, priors, is_cut = zip(*lessons, strict=True)
+    return Lesson(
+        pieces._replace(before=np.concatenate([lesson.pieces.before for lesson in lessons]), **tiled),
+        np.concatenate([part + number * len(pieces.before) for number, part in enumerate(gaps)]),
+        np.concatenate(priors),
+        np.concatenate(is_cut),
+    )
+
+
 class GapModel(NamedTuple):
     """Only departures from the priors get weights, so a small corpus leaves the conventions standing."""
 
     weights: np.ndarray = np.zeros(1, np.int16)  # [2^k], by hash
 
     @staticmethod
-    def learn(pieces: Pieces, gaps: np.ndarray, priors: np.ndarray, is_cut: np.ndarray) -> "GapModel":
+    def learn(*lessons: Lesson) -> "GapModel":
         """A perceptron with a margin and falling steps."""
+        pieces, gaps, priors, is_cut = _in_one(lessons)
         surprises = int(np.count_nonzero((priors > 0) != is_cut))
         if not surprises:
             return GapModel()
