@@ -15,6 +15,7 @@ from test_conversion import jsonl, records
 from test_reading import CASES, EXPECTED, ROWS, written
 
 from crftag import folders, limits, tagging
+from crftag.formats import source
 from crftag.model import load
 
 SENTENCE = "Maria Lopez visited Lisbon ."
@@ -57,7 +58,8 @@ def test_text_gives_rows_or_a_line_for_each_line(tag):
 @pytest.mark.parametrize(
     ("content", "found"),
     [
-        ("time flies\n", "text"),
+        *((line, "text") for line in ("time flies", "So do I", "send e-mail", "AC/DC", "WE LOVE IBM\n" * 3)),
+        ("Mira B-PER\n", "conll"),
         ("I left\nI came\nI saw\n", "text"),
         ("Yes, please\nNo, thanks\n", "text"),
         ("http://a.org/b\nhttp://c.org/d\n", "text"),
@@ -199,6 +201,14 @@ def test_chunks_and_threads_change_nothing(row, tag, monkeypatch):
     whole = tag(content, "--confidence", "--threads", "1")
     monkeypatch.setattr(tagging, "CHUNK_BYTES", 2_000)
     assert tag(content, "--confidence", "--threads", "3") == whole
+
+
+@pytest.mark.parametrize("name", ["windows.conll", "spreadsheet.csv", "docstart.conll", "multiword.conllu"])
+def test_how_the_bytes_arrive_changes_nothing(name, tag, monkeypatch):
+    whole = tag("", CASES / name)
+    drip = [block for byte in (CASES / name).read_bytes() for block in (bytes([byte]), source.PAUSE)]
+    monkeypatch.setattr(source, "read_blocks", lambda path, size: iter(drip))
+    assert tag("", CASES / name) == whole
 
 
 def test_files_do_not_run_into_each_other(tag, tmp_path):

@@ -88,6 +88,11 @@ class Detector:
             return "crfsuite"
         return "conll" if self._has_columns(rows) else "text"
 
+    def _is_surely_label(self, text: str) -> bool:
+        """Even alone. "So do I", "Plan B" and "send e-mail" are text."""
+        is_tag_only = len(text) > 1 and text[:2].isupper() and is_tag(text)
+        return is_tag_only or text == "_" or (text in self.labels and (len(text) > 1 or text == "O"))
+
     def _is_inline(self, rows: list[str]) -> bool:
         from crftag.formats.column import Column
 
@@ -95,9 +100,9 @@ class Detector:
         tags = [item.rpartition("/")[2] for item in items if "/" in item[1:-1]]
         if len(tags) <= 0.75 * len(items):
             return False
-        return (
-            self.gold == "required" or Column(tags).is_labelled(self.labels) or 4 * len({*tags}) <= len(tags)
-        )
+        if self.gold == "required" or self._is_surely_label(tags[0]):
+            return True
+        return len(tags) > 1 and (Column(tags).is_labelled(self.labels) or 4 * len({*tags}) <= len(tags))
 
     def _has_columns(self, rows: list[str]) -> bool:
         survey = self.survey
@@ -109,12 +114,14 @@ class Detector:
             return False
         if survey.separator == "\t" or (self.gold == "required" and survey.fit > 0.8):
             return True
+        if any(all(map(self._is_surely_label, {*column.values})) for column in survey.columns):
+            return True
         first, *rest = survey.columns
-        labelled = (
-            [*rest, first] if first.counts.keys() - {"I", "A"} else rest
-        )  # two words that look like tags
+        is_shouted = all(column.has_capitals for column in survey.columns)
+        labelled = [*rest, first] if first.counts.keys() - {"I", "A"} else rest  # two words like tags
+        has_labels = any(each.has_tags if is_shouted else each.is_labelled(self.labels) for each in labelled)
         is_regular = survey.fit == 1 and survey.blocks > 2 and len(survey.rows) >= max(20, 2 * survey.blocks)
-        return is_regular or any(column.is_labelled(self.labels) or not column.variety for column in labelled)
+        return is_regular or (has_labels and len(survey.rows) > 2)
 
     def layout(self) -> Layout:
         if self.format == "conll":
