@@ -92,6 +92,15 @@ def test_column_files_come_back_with_a_label_appended(name, ner_model):
             assert [scored[key] for key in ("tokens", "accuracy")] == [tokens, direct["accuracy"]]
 
 
+@pytest.mark.parametrize("name", ["germeval2014/dev.tsv", "mit-restaurant/test.bio", "wnut17/dev.conll"])
+def test_a_real_corpus_scores_the_same_through_a_pipe(name, shared, tmp_path):
+    corpus, model = shared / "corpora" / name, tmp_path / "model.crf"
+    run("train", corpus, "-m", model, "--epochs", "1")
+    piped = run("eval", "--scored", "-", "--json", stdin=run("tag", corpus, "-m", model).stdout_bytes)
+    direct = run("eval", corpus, "-m", model, "--json")
+    assert json.loads(piped.stdout)["f1"] == json.loads(direct.stdout)["f1"]
+
+
 def test_conllu_changes_in_the_learnt_column_alone(tag, pos_model):
     original = (CASES / "multiword.conllu").read_text()
     for model, options, field in (pos_model, [], 3), (pos_model, ["--into", "xpos"], 4):

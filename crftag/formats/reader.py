@@ -197,19 +197,15 @@ def _read_all(reader: Reader, already_read: Sequence[Passage] = ()) -> tuple[Bat
     """The sentences, their labels, and the counts of what was skipped or mended."""
     batches, counts, name = [], Counter[str](), reader.source.name
     for passage in already_read or reader.passages():
-        is_wasteful = len(passage.table.buffer) > 32 * passage.batch.token_count
-        batches.append(_compacted(passage.batch) if is_wasteful else passage.batch)
+        batches.append(_compacted(passage.batch))
         counts.update(passage.counts)
     batch = merge(batches)
     if not np.diff(batch.offsets).all():
         batch = batch.take(np.flatnonzero(np.diff(batch.offsets)))
     if not batch.token_count:
         raise DataError(f"{name}: holds no sentences")
-    if (
-        batch.labels is None
-        or np.array_equal(batch.labels.starts, batch.labels.ends)
-        or counts[NO_SPAN] == batch.sentence_count
-    ):
+    was_annotated = counts[NO_SPAN] < batch.sentence_count
+    if not (was_annotated and batch.labels and (batch.labels.starts < batch.labels.ends).any()):
         raise DataError(f"{name}: holds no labels\nName the column or field that has them with --label.")
     return batch, batch.labels, counts
 
