@@ -140,6 +140,19 @@ def test_changed_labels_head_the_suspects():
     assert len(changed.keys() & lines[:20]) >= 10
 
 
+def test_most_of_the_first_thousand_suspects_in_a_noisy_treebank_are_the_changed_labels(shared):
+    rows = [
+        line.split("\t") for line in (shared / "corpora/ud-ewt/train.conllu").read_text("utf-8").split("\n")
+    ]
+    tokens, rng = [at for at, row in enumerate(rows) if row[0].isdigit()], random.Random(1)
+    tags, changed = sorted({rows[at][3] for at in tokens}), rng.sample(tokens, len(tokens) // 100)
+    for at in changed:
+        rows[at][3] = rng.choice([tag for tag in tags if tag != rows[at][3]])
+    suspects = run("cv", "-", "--suspects", "-", stdin="\n".join(map("\t".join, rows))).stdout.split("\n")
+    places = {line.partition("\t")[0] for line in suspects[:1000]}
+    assert len(places & {f"<stdin>:{at + 1}" for at in changed}) >= 800
+
+
 def test_suspects_stay_text():
     records = [{"tokens": ["=a\tb", "x"], "labels": ["-A" if n else "@B", "X"]} for n in range(10)]
     corpus = written("=c", (json.dumps(record) + "\n" for record in records))
@@ -154,6 +167,17 @@ def test_predictions_keep_the_format_even_from_a_pipe(format_name):
     judged = json.loads(run("eval", written("gold", text), "--pred", "out", "--json").stdout)
     assert 0.5 < judged["accuracy"] == summary["pooled"]["accuracy"] < 1
     assert len(Path("out").read_text().splitlines()) == len(text.splitlines())
+
+
+def test_predictions_have_a_label_for_each_token_where_a_span_cuts_one():
+    record = {
+        "text": "pro-Nara x",
+        "tokens": ["pro-Nara", "x"],
+        "spans": [{"start": 4, "end": 8, "label": "L"}],
+    }
+    output = run("cv", written("c", [json.dumps(record) + "\n"] * 4), "--predictions", "-").stdout
+    first = json.loads(output.splitlines()[0])
+    assert (first["tokens"], first["labels"]) == (["pro-", "Nara", "x"], ["O", "B-L", "O"])
 
 
 def test_predictions_into_a_column_change_nothing_else():
@@ -247,5 +271,6 @@ def test_the_experiment_makefile_runs_in_parallel_and_redoes_only_what_changed()
 )
 def test_bash_completes_commands_options_and_files(line, offered):
     script = f"""eval "$(_CRFTAG_COMPLETE=bash_source crftag)"; compopt() {{ echo "$@"; }}
-        COMP_WORDS=({line}); COMP_CWORD={line.count(" ")}; _crftag_completion crftag; echo "${{COMPREPLY[@]}}" """
+        COMP_WORDS=({line}); COMP_CWORD={line.count(" ")}
+        _crftag_completion crftag; echo "${{COMPREPLY[@]}}" """
     assert shell(script).strip() == offered

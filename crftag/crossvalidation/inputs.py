@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crftag.corpus import WORD, Batch
 from crftag.errors import UsageError
@@ -40,7 +40,7 @@ def reusable(trials: Sequence[Options]) -> Iterator[list[Options]]:
     with TemporaryDirectory(prefix="crftag-") as folder:
 
         @cache
-        def lasting(path: Any) -> FilePath:
+        def lasting(path: str) -> FilePath:
             if path != "-" and not os.path.exists(path):  # a preset, or a fault that training reports
                 return path
             if path != "-" and os.path.isfile(path):
@@ -53,9 +53,9 @@ def reusable(trials: Sequence[Options]) -> Iterator[list[Options]]:
         loaded = cache(load)
         yield [
             options._replace(
-                template=options.template and lasting(options.template),
-                vectors=options.vectors and lasting(options.vectors),
-                lexicon=[*map(lasting, options.lexicon)],
+                template=options.template and lasting(os.fspath(options.template)),
+                vectors=options.vectors and lasting(os.fspath(options.vectors)),
+                lexicon=[lasting(os.fspath(path)) for path in options.lexicon],
                 init=options.init and loaded(options.init),
             )
             for options in trials

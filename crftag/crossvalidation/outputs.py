@@ -9,6 +9,7 @@ from crftag.crossvalidation.run import Outcome
 from crftag.files import FilePath, write_whole
 from crftag.formats.facts import Target
 from crftag.formats.layout import Layout
+from crftag.formats.passage import Passage
 from crftag.formats.reader import Original
 from crftag.formats.writer import Sink, Writer, destination
 from crftag.prediction import Prediction
@@ -22,6 +23,19 @@ def target_for(layout: Layout, into: str | None) -> Target:
     return Target(layout, destination(layout, layout.format, into, layout, ()))
 
 
+def _with_own_tokens(passage: Passage) -> Passage:
+    """Where a span's edge cut one of a JSON object's tokens, the labels fit only the new ones."""
+    if passage.records is None:
+        return passage
+    records = [
+        content
+        if len(content.get("tokens") or ()) == size
+        else {k: v for k, v in content.items() if k != "tokens"}
+        for content, size in zip(passage.records, np.diff(passage.batch.offsets).tolist(), strict=True)
+    ]
+    return passage._replace(records=records)
+
+
 def write_predictions(
     path: FilePath, originals: Sequence[Original], outcome: Outcome, into: str | None, codec: str
 ) -> None:
@@ -33,7 +47,7 @@ def write_predictions(
         for layout, passages in originals:
             writer = Writer(layout.format, target_for(layout, into))
             sink.begin(layout.format)
-            for passage in passages:
+            for passage in map(_with_own_tokens, passages):
                 batch = passage.batch._replace(labels=None)
                 labels = comparison.predicted[start : start + batch.token_count]
                 spans = read_spans(names, labels, batch.offsets, scheme) if scheme else None

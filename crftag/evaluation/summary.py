@@ -1,7 +1,6 @@
 """Scores in words and tables: the text and JSON reports, and the lines that the HTML page shares."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from crftag.evaluation.run import Evaluation
 from crftag.evaluation.statistics import LEVEL
 from crftag.evaluation.systems import System
 from crftag.scoring import Average, Counts, Scores
+from crftag.tables import aligned
 
 TABLE_ROWS = 50
 CONFUSION_ROWS = 10
@@ -90,13 +90,6 @@ def rows_of(scores: Scores) -> dict[str, Counts]:
     return {name or UNTYPED: table[name] for name in sorted(table, key=lambda name: -table[name].gold)}
 
 
-def _aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
-    """Rows in columns; `sides` has a < or > for each."""
-    widths = [max(len(row[column]) for row in rows if column < len(row)) for column in range(len(sides))]
-    lines = ("  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip() for row in rows)
-    return "\n".join(lines)
-
-
 def _table_row(name: str, row: Average) -> list[str]:
     counts = (row.gold, row.predicted, row.correct) if isinstance(row, Counts) else ()
     return [name, *map(percent, (row.precision, row.recall, row.f1)), *(f"{count:,}" for count in counts)]
@@ -116,19 +109,19 @@ def _table(scores: Scores) -> str:
     ]
     body = [_table_row(name, row) for name, row in [*rows[:TABLE_ROWS], *averages] if row]
     left_out = f"\n{len(rows) - TABLE_ROWS:,} rarer rows are in --json and --html" * (len(rows) > TABLE_ROWS)
-    return _aligned([heading, *body], "<>>>>>>") + left_out
+    return aligned([heading, *body], "<>>>>>>") + left_out
 
 
 def _section(system: System) -> str:
     scores = system.scores
     headline = [(name, percent(value), remark) for name, value, remark in figures(scores)]
-    parts = [f"{system.name}: {size_of(scores)}", _aligned(headline, "<><"), _table(scores)]
+    parts = [f"{system.name}: {size_of(scores)}", aligned(headline, "<><"), _table(scores)]
     if scores.errors:
         errors = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in scores.errors.items())
         parts.append(f"spans: {span_reading(scores)}\nerrors: {errors}")
     if scores.confusions:
         rows = [(row.gold, row.predicted, f"{row.count:,}") for row in scores.confusions[:CONFUSION_ROWS]]
-        parts.append(_aligned([("gold", "taken for", "tokens"), *rows], "<<>"))
+        parts.append(aligned([("gold", "taken for", "tokens"), *rows], "<<>"))
     return "\n\n".join(parts)
 
 

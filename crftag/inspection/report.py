@@ -13,7 +13,7 @@ from crftag.training.options import flag
 
 LINE = 96
 LONGEST_CELL = 60
-LISTED_LABELS = 100
+LONGEST_LIST = 600
 
 
 def _short(text: str) -> str:
@@ -51,7 +51,7 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "reads", ", ".join(summary["columns"]) or "ready-made attributes"
     yield from summary["lexicons"].items()
     scheme = f" in {summary['scheme'].upper()}" if summary["scheme"] else ""
-    listed = " ".join(labels[:LISTED_LABELS]) + " …" * (len(labels) > LISTED_LABELS)
+    listed = textwrap.shorten(" ".join(labels), LONGEST_LIST, placeholder=" …", break_on_hyphens=False)
     yield "labels", f"{len(labels):,}{scheme}: {listed}"
     if split := [name for name in summary["inner_labels"] if name not in labels]:
         yield "", f"(a label has weights for each place that it takes in a span, as in {split[0]})"
@@ -119,7 +119,7 @@ def summary_text(name: str, summary: dict[str, Any], top: int) -> str:
 
 def _reasons(words: list[str], reasons: list[dict[str, Any]], top: int) -> str:
     shown = reasons if len(reasons) <= top + 1 else reasons[:top]
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (
             "",
             f"{reason['difference']:+.2f}",
@@ -132,12 +132,9 @@ def _reasons(words: list[str], reasons: list[dict[str, Any]], top: int) -> str:
         )
         for reason in shown
     ]
-    table = aligned([("", "lead", "at", "attribute", "chosen", "", "rival", ""), *rows], "<><<<><>")
-    if rest := reasons[len(shown) :]:
-        width = max(len(row[1]) for row in rows)
-        total = sum(reason["difference"] for reason in rest)
-        table += f"\n  {total:>+{width}.2f}  from {len(rest):,} smaller differences"
-    return table
+    rest = [reason["difference"] for reason in reasons[len(shown) :]]
+    rows += [("", f"{sum(rest):+.2f}", "", f"({len(rest):,} smaller ones)")] if rest else []
+    return aligned([("", "lead", "at", "attribute", "chosen", "", "rival", ""), *rows], "<><<<><>")
 
 
 def explanation_text(sentence: dict[str, Any], top: int) -> str:
