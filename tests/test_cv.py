@@ -194,6 +194,11 @@ def test_ready_made_attributes_and_a_template_from_a_pipe():
     assert piped["scores"] == scores(TRAIN, *QUICK, "-t", written("t", "word.shape"))["scores"]
 
 
+def test_a_folder_does_not_hide_the_preset_of_its_name():
+    os.mkdir("default")
+    assert scores(TRAIN, *QUICK, "-t", "default")["scores"] == scores(TRAIN, *QUICK)["scores"]
+
+
 def test_what_has_seen_the_folds_is_refused_and_other_data_is_used(ner_model):
     assert "seen every held-out fold" in run("cv", TRAIN, "--init", ner_model, status=2).stderr
     assert "part of the corpus" in run("cv", TRAIN, "--dev", TRAIN, status=2).stderr

@@ -198,3 +198,18 @@ def test_a_scheduler_with_no_workers_is_an_error(tmp_path, monkeypatch):
 )
 def test_misuse_is_explained(corpus, arguments, message):
     assert message in run(*arguments, "--scheduler", "nonsense://", status=2).stderr
+
+
+def test_folds_on_the_cluster_give_what_threads_give(cluster, corpus):
+    command = (
+        "cv",
+        SAMPLE / "train.conll",
+        "--folds",
+        2,
+        "--epochs",
+        2,
+        "--try",
+        "t=default,template",
+        "--json",
+    )
+    assert run(*command, "--scheduler", cluster.address).stdout == run(*command).stdout

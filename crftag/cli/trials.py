@@ -12,13 +12,13 @@ from crftag import limits
 from crftag.errors import UsageError
 from crftag.training.options import Options, flag
 
-NOT_TRIED = ("threads", "scheduler")  # they change no result
+WHERE_TO_RUN = ("threads", "scheduler")  # they change no result
 
 
 def _values(text: str) -> tuple[str, list[Any]]:
     """An option's name and its values. An empty one, None, leaves the option out."""
     context = click.get_current_context()
-    options = [p for p in context.command.params if p.name in Options._fields and p.name not in NOT_TRIED]
+    options = [p for p in context.command.params if p.name in Options._fields and p.name not in WHERE_TO_RUN]
     name, _, values = text.partition("=")
     key = name.strip().lstrip("-").lower().replace("_", "-")
     chosen = next((option for option in options if {f"-{key}", f"--{key}"} & {*option.opts}), None)
@@ -54,7 +54,7 @@ def train_command(corpus: Sequence[str], values: dict[str, Any], defaults: dict[
     """For a shell. Options at their defaults are left out."""
     words = ["crftag", "train", *("./" * (path != "-" and path.startswith("-")) + path for path in corpus)]
     for name, value in values.items():
-        if value != defaults.get(name):
+        if value != defaults.get(name) and name not in WHERE_TO_RUN:
             for each in value if isinstance(value, tuple) else [value]:
                 words += [flag(name), str(each)]
     return shlex.join(words)

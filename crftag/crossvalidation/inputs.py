@@ -41,10 +41,8 @@ def reusable(trials: Sequence[Options]) -> Iterator[list[Options]]:
 
         @cache
         def lasting(path: str) -> FilePath:
-            if path != "-" and not os.path.exists(path):  # a preset, or a fault that training reports
-                return path
-            if path != "-" and os.path.isfile(path):
-                return os.path.abspath(path) if trials[0].scheduler else path
+            if path != "-" and (os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path)):
+                return os.path.abspath(path) if trials[0].scheduler and os.path.isfile(path) else path
             copy = os.path.join(mkdtemp(dir=folder), os.path.basename(display_name(path)) or "input")
             with write_whole(copy) as stream:
                 stream.writelines(read_blocks(path))
