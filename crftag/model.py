@@ -3,8 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -22,17 +21,16 @@ from crftag.graph import States
 from crftag.labels import LabelSet
 from crftag.lattice import Machine
 from crftag.prediction import Decoding, Prediction
-from crftag.sentences import Sentence, batch_of
+from crftag.sentences import Sentence, batch_of, each_of, in_batches, labels_of
 from crftag.stored import checked
 from crftag.strings import Strings
 from crftag.tokenizer import Tokenizer
 from crftag.weights import Weights, WeightTable
 
 if TYPE_CHECKING:
-    from crftag.quick import QuickTagger
+    from crftag.analysis import Analysis, Asked, Given
 
 BEST_PATH = Decoding()
-BATCH_SENTENCES = 2048
 
 
 class Model:
@@ -112,25 +110,56 @@ class Model:
         return self._is_word[self.features.index.values.find(normalized(words))]
 
     def tag(self, tokens: Sentence) -> list[str]:
-        """The labels of one sentence."""
+        """The labels of one sentence: a list of its words, or a dict of its columns."""
         try:
-            quick: QuickTagger = self._per_thread.quick
+            quick = self._per_thread.quick
         except AttributeError:
-            from crftag.quick import QuickTagger
-
-            quick = self._per_thread.quick = QuickTagger(self.features, self.machine)
+            quick = self._per_thread.quick = self._quick_tagger()
         return quick.tag(tokens) or self._tag_all([tokens])[0]
+
+    def _quick_tagger(self) -> Any:
+        if self.features.ready_made:
+            from crftag.quick_dicts import QuickDictTagger
+
+            return QuickDictTagger(self.features, self.machine)
+        from crftag.quick import QuickTagger
+
+        return QuickTagger(self.features, self.machine)
 
     def tag_many(self, sentences: Iterable[Sentence]) -> Iterator[list[str]]:
         """The labels of each sentence, in order. Sentences are read only as they are needed, in batches."""
-        remaining = iter(sentences)
-        while some := list(islice(remaining, BATCH_SENTENCES)):
-            yield from self._tag_all(some)
+        return in_batches(self._tag_all, each_of(sentences))
 
     def _tag_all(self, sentences: Sequence[Sentence]) -> list[list[str]]:
         batch = batch_of(sentences, self.columns)
-        labels = np.array(self.labels, object)[self.predict(batch).labels].tolist()
-        return [labels[start:end] for start, end in pairwise(batch.offsets.tolist())]
+        return labels_of(self.labels, self.predict(batch).labels, batch.offsets)
+
+    def analyze(
+        self, sentence: str | Sentence, *, given: "Given | None" = None, **asked: Unpack["Asked"]
+    ) -> "Analysis":
+        """One sentence's tokens, labels and spans. A string is raw text, which the model tokenises.
+
+        `given` has the labels that are known: one or None for each token, or a dict by token index.
+        """
+        return next(self.analyze_many([sentence], given=[given], **asked))
+
+    def analyze_many(
+        self,
+        sentences: Iterable[str | Sentence],
+        *,
+        given: "Iterable[Given | None] | None" = None,
+        **asked: Unpack["Asked"],
+    ) -> Iterator["Analysis"]:
+        """As `analyze`, for each sentence in order. Sentences are read only as they are needed."""
+        from crftag.analysis import analyses
+
+        return analyses(self, each_of(sentences), given, **asked)
+
+    def sentences(self, text: str) -> list[tuple[int, int]]:
+        """The start and end of each sentence in running text, where a blank line ends a paragraph."""
+        from crftag.analysis import sentence_bounds
+
+        return sentence_bounds(self.tokenizer, text)
 
 
 def _lexicon(state: dict[str, Any]) -> Any:

@@ -1,56 +1,118 @@
-"""Sentences as Python callers hold them."""
+"""Sentences and their labels as Python callers hold them: from lists to a batch, and back."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
-from typing import Any
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, islice, pairwise, repeat
+from typing import Any, TypeVar
 
 import numpy as np
 
 from crftag import limits
 from crftag.corpus import WORD, Batch
-from crftag.errors import DataError, ModelError, UsageError
+from crftag.errors import CrftagError, DataError, ModelError, UsageError
 from crftag.strings import Strings, offsets_of
 
-Sentence = Sequence[str] | Mapping[str, Sequence[str]]  # its words, or its columns by name
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+# Its words; or its columns by name; or, for a model of ready-made features, each token's.
+Sentence = Sequence[str] | Mapping[str, Sequence[str]] | Sequence[Mapping[str, Any] | Sequence[str]]
+
+WORD_KEYS = (WORD, "tokens", "words")
+BATCH_SENTENCES = 2048
 
 
-def strings_of(sentences: Sequence[Any], what: str) -> tuple[Strings, np.ndarray]:
+def strings_of(sentences: Sequence[Any]) -> tuple[Strings, np.ndarray]:
     """All the cells of these lists, and where each list starts."""
-    if any(issubclass(kind, str | bytes) for kind in set(map(type, sentences))):
+    kinds = set(map(type, sentences))
+    if any(issubclass(kind, str | bytes) for kind in kinds):
         raise UsageError(
-            f"expected a list of {what}, found a string\nFor raw text, use the model's `analyze`."
+            "expected a list of tokens, found a string\nFor raw text, use the model's `analyze`."
         )
+    if any(issubclass(kind, set | frozenset | Mapping) for kind in kinds):
+        raise UsageError("a sentence's tokens must be a list of strings, not a set or a dict")
     try:
         return Strings.of(list(chain.from_iterable(sentences))), offsets_of(list(map(len, sentences)))
     except TypeError as error:
-        raise UsageError(f"a sentence's {what} must be a list of strings: {error}") from None
+        raise UsageError(f"a sentence's tokens must be a list of strings: {error}") from None
+
+
+def _column(sentence: Any, name: str) -> Any:
+    if not isinstance(sentence, Mapping):
+        sentence = {WORD: sentence}
+    return sentence[next((key for key in WORD_KEYS if key in sentence), WORD) if name == WORD else name]
 
 
 def batch_of(sentences: Sequence[Sentence], columns: Sequence[str]) -> Batch:
-    """The batch of these columns, which start with WORD."""
-    tables: Sequence[Any] = sentences
-    if any(issubclass(kind, Mapping) for kind in set(map(type, sentences))):
-        tables = [sentence if isinstance(sentence, Mapping) else {WORD: sentence} for sentence in sentences]
-    elif len(columns) <= 1:
-        words, offsets = strings_of(sentences, "tokens")
-        return _checked(Batch({WORD: words}, offsets))
+    """The batch of these columns, which start with WORD. With no columns, of ready-made features."""
+    if not columns:
+        from crftag.dicts import batch_of_features
+
+        return batch_of_features(sentences)
+    if len(columns) == 1 and not any(issubclass(kind, Mapping) for kind in set(map(type, sentences))):
+        words, offsets = strings_of(sentences)
+        return checked(Batch({WORD: words}, offsets))
     try:
-        parts = {name: strings_of([table[name] for table in tables], "tokens") for name in columns or [WORD]}
-    except (KeyError, TypeError):
+        parts = {name: strings_of([_column(sentence, name) for sentence in sentences]) for name in columns}
+    except KeyError:
         example = ", ".join(f'"{name}": [...]' for name in columns)
         raise ModelError(
             f"each sentence needs the columns {', '.join(columns)}\nPass it as {{{example}}}."
         ) from None
-    if any(not np.array_equal(offsets, parts[WORD][1]) for _, offsets in parts.values()):
-        raise DataError("a sentence's columns differ in length")
-    return _checked(Batch({name: cells for name, (cells, _) in parts.items()}, parts[WORD][1]))
+    for name, (_, offsets) in parts.items():
+        for end in np.flatnonzero(offsets != parts[WORD][1]):
+            raise DataError(f"sentence {end}: its {name} column and its words differ in length")
+    return checked(Batch({name: cells for name, (cells, _) in parts.items()}, parts[WORD][1]))
 
 
-def _checked(batch: Batch) -> Batch:
-    if np.diff(batch.offsets).max(initial=0) > limits.SENTENCE_TOKENS:
-        raise DataError(f"a sentence has more than {limits.SENTENCE_TOKENS:,} tokens\nSplit it.")
+def checked(batch: Batch) -> Batch:
+    if (sizes := np.diff(batch.offsets)).max(initial=0) > limits.SENTENCE_TOKENS:
+        place = f"sentence {sizes.argmax() + 1}"
+        raise DataError(f"{place}: has more than {limits.SENTENCE_TOKENS:,} tokens\nSplit it.")
     for cells in batch.columns.values():
         if cells.lengths.max(initial=0) > limits.TOKEN_BYTES:
             place = batch.place(int(cells.lengths.argmax()))
             raise DataError(f"{place}: is longer than {limits.TOKEN_BYTES:,} bytes\nSplit it or remove it.")
     return batch
+
+
+def each_of(sentences: Iterable[Item]) -> Iterator[Item]:
+    if isinstance(sentences, str | bytes | Mapping) or not hasattr(sentences, "__iter__"):
+        raise UsageError(f"expected a list of sentences, found a {type(sentences).__name__}")
+    return iter(sentences)
+
+
+def in_batches(
+    answer: Callable[[list[Item]], Iterable[Answer]],
+    items: Iterator[Item],
+    size: int = BATCH_SENTENCES,
+    kind: Callable[[Item], object] | None = None,
+) -> Iterator[Answer]:
+    """The answers for each batch in turn. A batch's items are of one `kind`."""
+    done = 0
+    while items_read := list(islice(items, size)):
+        for some in (list(group) for _, group in groupby(items_read, kind)) if kind else [items_read]:
+            try:
+                answers = answer(some)
+            except CrftagError as error:
+                raise _renumbered(error, done) from None
+            yield from answers
+            done += len(some)
+
+
+def _renumbered(error: CrftagError, before: int) -> CrftagError:
+    """A batch counts its own sentences; the caller counts all of them."""
+    return type(error)(re.sub(r"(?<=^sentence )\d+", lambda number: str(int(number[0]) + before), str(error)))
+
+
+def cut(items: list[Item], offsets: np.ndarray) -> list[list[Item]]:
+    return [items[start:end] for start, end in pairwise(offsets.tolist())]
+
+
+def labels_of(names: list[str], ids: np.ndarray, offsets: np.ndarray) -> list[list[str]]:
+    return cut(np.array(names, object).take(ids).tolist(), offsets)
+
+
+def marginals_of(
+    names: list[str], marginals: np.ndarray, offsets: np.ndarray
+) -> list[list[dict[str, float]]]:
+    return cut([*map(dict, map(zip, repeat(names), marginals.tolist()))], offsets)

@@ -13,7 +13,7 @@ from crftag.cli import common, training_options
 from crftag.cli.common import note, option
 from crftag.errors import UsageError
 from crftag.files import check_output, write_whole
-from crftag.training.monitor import Monitor
+from crftag.training.monitor import Logbook
 
 CHECKPOINT_SECONDS = 30.0
 CHECKPOINT_SHARE = 0.1  # of the time, at most
@@ -24,13 +24,13 @@ def _write(path: str, content: bytes) -> None:
         stream.write(content)
 
 
-class Reporter(Monitor):
+class Reporter(Logbook):
     """A bar on a terminal, a line an epoch elsewhere, and MODEL.partial in a long run."""
 
     def __init__(self, partial_path: str | None) -> None:
+        super().__init__()
         self.partial_path, self.wrote_partial = partial_path, False
         self.due = time.monotonic() + CHECKPOINT_SECONDS
-        self.records: list[dict[str, Any]] = []
         self.bar: Any = None
         self.shows_bar = sys.stderr.isatty() and not click.get_current_context().meta.get("quiet")
 
@@ -51,13 +51,6 @@ class Reporter(Monitor):
             self.bar = tqdm(total=1, bar_format=layout, leave=False, delay=0.2)
         if self.bar is not None:
             self.bar.update(share - self.bar.n)
-
-    def epoch(self, record: dict[str, Any]) -> None:
-        self.records.append(record)
-        dev = f"  dev {record['dev']:.2%}" if "dev" in record else ""
-        self.note(
-            f"epoch {record['epoch']:<3} objective {record['objective']:.2f}{dev}  {record['seconds']:.1f} s"
-        )
 
     def checkpoint(self, best_so_far: Callable[[], bytes]) -> None:
         if self.partial_path and (began := time.monotonic()) >= self.due:
@@ -107,8 +100,6 @@ def _check_outputs(
 @training_options.scheduler
 def command(corpus: tuple[str, ...], model_path: str, dev: str | None, log: str | None, **given: Any) -> None:
     """Learn a model from the labelled files CORPUS. No option is needed."""
-    import json
-
     from crftag.formats.options import Reading
     from crftag.training.options import Options
     from crftag.training.run import train_files
@@ -122,8 +113,7 @@ def command(corpus: tuple[str, ...], model_path: str, dev: str | None, log: str 
         _write(model_path, content)
     finally:
         reporter.close_bar()
-        if log and reporter.records:
-            _write(log, "".join(json.dumps(record) + "\n" for record in reporter.records).encode())
+        reporter.write(log)
     if reporter.wrote_partial and reporter.partial_path:
         with suppress(FileNotFoundError):
             os.unlink(reporter.partial_path)

@@ -61,6 +61,8 @@ def minimize(
     l2: float,
     history: int,
     tolerance: float,
+    period: int = PERIOD,
+    epsilon: float = 0.0,
 ) -> Generator[tuple[float, np.ndarray], None, str]:
     """Yield the objective and the weights after each iteration; return why there are no more.
 
@@ -81,9 +83,11 @@ def minimize(
     if not math.isfinite(value + dot(gradient, gradient)):
         raise TrainingError("the objective is not a finite number\nScale the features' values down.")
     corrections: deque[Correction] = deque(maxlen=history)
-    values, stride = deque([value], maxlen=PERIOD + 1), 0.0
+    values, stride = deque([value], maxlen=period + 1), 0.0
     while True:
         slope = _steepest_slope(point, gradient, l1) if l1 else gradient
+        if epsilon and dot(slope, slope) <= epsilon**2 * max(1, dot(point, point)):
+            return f"the gradient is less than {epsilon:g} of the weights"
         direction = _direction(slope, corrections, scales)
         if l1:
             direction *= (direction * slope < 0) | (point != 0)
@@ -113,5 +117,5 @@ def minimize(
         point, value, gradient, stride = trial, trial_value, trial_gradient, step
         values.append(value)
         yield value, point[:size]
-        if len(values) > PERIOD and values[0] - value <= tolerance * abs(value):
-            return f"the objective fell by less than {tolerance:g} of itself in {PERIOD} iterations"
+        if len(values) > period and values[0] - value <= tolerance * abs(value):
+            return f"the objective fell by less than {tolerance:g} of itself in {period} iterations"

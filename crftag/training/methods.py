@@ -127,6 +127,8 @@ def _online_trainer(task: Task) -> tuple[OnlineTrainer, int]:
     costs = aligned_zeros(size, states.width)
     costs[:, :size] = MARGIN * (1 - np.eye(size, dtype=np.float32))
     loss = Loss(costs, DROPOUT, 0, max(1e-4, 1e-5 * size), NEGLIGIBLE)
+    if options.plain:
+        loss = loss._replace(costs=aligned_zeros(size, states.width), dropout=0.0)
     penalties = options.l1 or 0.0, options.l2 or 0.0
     trainer = AdaGrad(problem, layout, options.seed, loss, options.rate or RATE, penalties, LEAST_IMPORTANCE)
     return trainer, weight_count

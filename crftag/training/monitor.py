@@ -1,7 +1,10 @@
 """How training tells of its progress."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
+
+from crftag.files import FilePath, write_text
 
 
 class Monitor:
@@ -21,3 +24,28 @@ class Monitor:
 
     def interrupted(self, best_so_far: Callable[[], bytes]) -> None:
         """Training is ending with a KeyboardInterrupt."""
+
+
+class Logbook(Monitor):
+    """Keeps the epochs' records, and makes a note of each. Notes go to stderr if it is `verbose`."""
+
+    def __init__(self, verbose: bool = False) -> None:
+        self.verbose = verbose
+        self.records: list[dict[str, Any]] = []
+
+    def note(self, message: str) -> None:
+        if self.verbose:
+            print(message, file=sys.stderr)
+
+    def epoch(self, record: dict[str, Any]) -> None:
+        self.records.append(record)
+        dev = f"  dev {record['dev']:.2%}" if "dev" in record else ""
+        self.note(
+            f"epoch {record['epoch']:<3} objective {record['objective']:.2f}{dev}  {record['seconds']:.1f} s"
+        )
+
+    def write(self, path: FilePath | None) -> None:
+        import json
+
+        if path and self.records:
+            write_text(path, (json.dumps(record) + "\n" for record in self.records))

@@ -24,6 +24,9 @@ LEAST = {
     "seed": 0,
     "min_count": 1,
     "threads": 1,
+    "min_sum": -1e30,
+    "period": 1,
+    "epsilon": 0.0,
 }
 
 
@@ -47,6 +50,11 @@ class Options(NamedTuple):
     max_size: int | str | None = None
     threads: int | None = None
     scheduler: str | None = None
+    # These give crftag.CRF its peer's meanings.
+    min_sum: float | None = None  # a pair gets no weight if its values add up to less
+    period: int | None = None  # the iterations over which lbfgs measures `tol`
+    epsilon: float | None = None  # lbfgs also stops when |gradient| <= epsilon · max(1, |weights|)
+    plain: bool = False  # span labels stay as they are, and sgd has no dropout or margin
 
     def checked(self) -> "Options":
         """The same, with `max_size` in bytes and `lexicon` a list, if all make sense together."""

@@ -97,7 +97,7 @@ def prepare(corpus: Corpus, options: Options, monitor: Monitor) -> Start:
         features = inherited_features(base.features, options)
     else:
         features = new_features(options, batch, corpus.layout, monitor.note)
-    keeps_labels = options.own_labels or is_exact(options, batch)
+    keeps_labels = options.plain or is_exact(options, batch)
     refine: Any = False if keeps_labels else "mask" if has_template_file(options) else True
     labels, gold, repaired = LabelSet.learn(
         *label_ids(batch.labels), batch.offsets, refine, base.states.labels if base else None
