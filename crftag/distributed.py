@@ -1,5 +1,6 @@
 """Reaching a Dask cluster. Dask is imported only here, and only once a scheduler is named."""
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import Any
 from crftag import __version__
 from crftag.errors import CrftagError, UsageError
 
-CONNECT_SECONDS, WORKER_SECONDS = 4, 60
+CONNECT_SECONDS, WORKER_SECONDS = 3, 20
 # Weights go to workers as the arguments of tasks, which the scheduler can send again if a worker dies.
 SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 
@@ -46,6 +47,8 @@ def connected(address: str) -> Iterator[Any]:
         raise UsageError(f"--scheduler {address}: is not an address\nWrite it as tcp://HOST:8786.") from None
     except OSError:
         raise CrftagError(f"{address}: no Dask scheduler answers\nStart one with `dask scheduler`.") from None
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True  # it would print a traceback for each failure below
     try:
         with dask.config.set(SETTINGS):
             _check_workers(client, address)
@@ -58,6 +61,7 @@ def connected(address: str) -> Iterator[Any]:
         raise CrftagError(f"{address}: the connection to the scheduler was lost") from None
     finally:
         client.close()
+        log.disabled = was_disabled
 
 
 @contextmanager
