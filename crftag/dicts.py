@@ -59,7 +59,7 @@ def _add_features(token: Any, prefix: str, names: list[str], values: list[float]
         name = prefix + (key if type(key) is str else _text(key))
         if isinstance(value, (str, bytes)):
             name, value = f"{name}:{_text(value)}", 1.0
-        elif not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+        elif not hasattr(value, "__float__") or getattr(value, "shape", ()) != ():
             if not isinstance(value, NESTING):
                 raise TypeError(f"the feature {name!r} is {value!r:.40}, not a string, number, dict or list")
             _add_features(value, f"{name}:", names, values)

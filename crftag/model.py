@@ -11,7 +11,7 @@ from crftag import modelfile
 from crftag.characters import normalized
 from crftag.corpus import Batch
 from crftag.decoder import Decoder
-from crftag.errors import CrftagError, ModelError
+from crftag.errors import CrftagError, ModelError, UsageError
 from crftag.features.extractor import Features
 from crftag.features.index import AttributeIndex
 from crftag.features.templates import Templates
@@ -20,9 +20,10 @@ from crftag.formats.layout import Layout
 from crftag.graph import States
 from crftag.labels import LabelSet
 from crftag.lattice import Machine
+from crftag.parallel import thread_count
 from crftag.prediction import Decoding, Prediction
 from crftag.sentences import Sentence, batch_of, each_of, in_batches, labels_of
-from crftag.stored import checked
+from crftag.stored import checked, training_record
 from crftag.strings import Strings
 from crftag.tokenizer import Tokenizer
 from crftag.weights import Weights, WeightTable
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from crftag.analysis import Analysis, Asked, Given
 
 BEST_PATH = Decoding()
+MOST_THREADS = 4  # turning lists into arrays and back holds the GIL, so more gain little
 
 
 class Model:
@@ -45,9 +47,10 @@ class Model:
         except Exception as error:  # the checksum was right, so anything at all may have been put there
             raise ModelError(f"{name}: is not a valid model: {error!r:.200}\nTrain it again.") from error
         self._per_thread = threading.local()
+        self._idle_decoders: list[Decoder] = []  # their caches of words outlive the threads that filled them
 
     def _read(self, state: dict[str, Any]) -> None:
-        self.info: dict[str, Any] = dict(state["info"])
+        self.info: dict[str, Any] = training_record(state["info"])
         self.layout = Layout.from_state(state["layout"]) if state["layout"] else None
         self.tokenizer = Tokenizer.from_state(state["tokenizer"])
         labels, templates = LabelSet.from_state(state["labels"]), Templates.from_state(state["templates"])
@@ -87,16 +90,21 @@ class Model:
 
     @property
     def decoder(self) -> Decoder:
-        """This thread's, with its cache of the words that it has met."""
-        if not hasattr(self._per_thread, "decoder"):
-            self._per_thread.decoder = Decoder(self.features, self.machine)
-        return self._per_thread.decoder
+        """A new one, for one thread at a time."""
+        return Decoder(self.features, self.machine)
 
     def predict(
         self, batch: Batch, decoding: Decoding = BEST_PATH, given: Strings | None = None
     ) -> Prediction:
         """Label a batch. `given` fixes the label of each token for which it is not empty."""
-        return self.decoder.predict(batch, decoding, given)
+        try:
+            decoder = self._idle_decoders.pop()
+        except IndexError:
+            decoder = self.decoder
+        try:
+            return decoder.predict(batch, decoding, given)
+        finally:
+            self._idle_decoders.append(decoder)
 
     @property
     def vocabulary(self) -> np.ndarray:
@@ -126,9 +134,15 @@ class Model:
 
         return QuickTagger(self.features, self.machine)
 
-    def tag_many(self, sentences: Iterable[Sentence]) -> Iterator[list[str]]:
-        """The labels of each sentence, in order. Sentences are read only as they are needed, in batches."""
-        return in_batches(self._tag_all, each_of(sentences))
+    def tag_many(self, sentences: Iterable[Sentence], *, threads: int | None = None) -> Iterator[list[str]]:
+        """The labels of each sentence, in order. Sentences are read only as they are needed, in batches.
+
+        A long input is shared among `threads`: by default the cores, up to four.
+        """
+        if threads is not None and not (hasattr(threads, "__index__") and threads >= 1):
+            raise UsageError(f"threads={threads!r}: must be a whole number, 1 or more")
+        threads = threads or min(thread_count(None), MOST_THREADS)
+        return in_batches(self._tag_all, each_of(sentences), threads=threads)
 
     def _tag_all(self, sentences: Sequence[Sentence]) -> list[list[str]]:
         batch = batch_of(sentences, self.columns)

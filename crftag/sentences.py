@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice, pairwise, repeat
+from itertools import accumulate, chain, groupby, islice, pairwise, repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from crftag import limits
 from crftag.corpus import WORD, Batch
 from crftag.errors import CrftagError, DataError, ModelError, UsageError
+from crftag.parallel import map_in_threads
 from crftag.strings import Strings, offsets_of
 
 Item = TypeVar("Item")
@@ -31,9 +32,16 @@ def strings_of(sentences: Sequence[Any]) -> tuple[Strings, np.ndarray]:
     if any(issubclass(kind, set | frozenset | Mapping) for kind in kinds):
         raise UsageError("a sentence's tokens must be a list of strings, not a set or a dict")
     try:
-        return Strings.of(list(chain.from_iterable(sentences))), offsets_of(list(map(len, sentences)))
+        offsets = offsets_of(list(map(len, sentences)))
+        lines = "\n".join(map("\n".join, filter(len, sentences))) + "\n"
     except TypeError as error:
         raise UsageError(f"a sentence's tokens must be a list of strings: {error}") from None
+    # Finding line ends is quicker than asking each string for its length, where no string holds one.
+    buffer = np.frombuffer(lines.encode(errors="surrogatepass"), np.uint8)
+    ends = np.flatnonzero(buffer == ord("\n"))
+    if len(ends) != offsets[-1]:
+        return Strings.of(list(chain.from_iterable(sentences))), offsets
+    return Strings(buffer, np.append(0, ends[:-1] + 1), ends), offsets
 
 
 def _column(sentence: Any, name: str) -> Any:
@@ -86,22 +94,29 @@ def in_batches(
     items: Iterator[Item],
     size: int = BATCH_SENTENCES,
     kind: Callable[[Item], object] | None = None,
+    threads: int = 1,
 ) -> Iterator[Answer]:
-    """The answers for each batch in turn. A batch's items are of one `kind`."""
+    """The answers for each batch in turn. A batch's items are of one `kind`.
+
+    The first batch is answered alone, and the rest one to a thread. No thread runs while the caller does.
+    """
+
+    def answer_after(job: tuple[int, list[Item]]) -> Iterable[Answer]:
+        before, some = job
+        try:
+            return answer(some)
+        except CrftagError as error:  # a batch counts its own sentences, and the caller all of them
+            message = re.sub(r"(?<=^sentence )\d+", lambda number: str(int(number[0]) + before), str(error))
+            raise type(error)(message) from None
+
     done = 0
-    while items_read := list(islice(items, size)):
-        for some in (list(group) for _, group in groupby(items_read, kind)) if kind else [items_read]:
-            try:
-                answers = answer(some)
-            except CrftagError as error:
-                raise _renumbered(error, done) from None
-            yield from answers
-            done += len(some)
-
-
-def _renumbered(error: CrftagError, before: int) -> CrftagError:
-    """A batch counts its own sentences; the caller counts all of them."""
-    return type(error)(re.sub(r"(?<=^sentence )\d+", lambda number: str(int(number[0]) + before), str(error)))
+    while read := list(islice(items, size * (threads if done else 1))):
+        batches = [read[start : start + size] for start in range(0, len(read), size)]
+        if kind:
+            batches = [list(run) for some in batches for _, run in groupby(some, kind)]
+        jobs = [*zip(accumulate(map(len, batches), initial=done), batches, strict=False)]
+        yield from chain.from_iterable(map_in_threads(answer_after, jobs, threads))
+        done += len(read)
 
 
 def cut(items: list[Item], offsets: np.ndarray) -> list[list[Item]]:

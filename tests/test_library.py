@@ -183,6 +183,12 @@ def test_tag_and_tag_many_agree(model):
     assert crftag.evaluate(NER, labels[: len(NER)]).f1 > 0.9
 
 
+def test_threads_keep_the_order(model):
+    assert [*model.tag_many(WORDS * 40, threads=3)] == [*model.tag_many(WORDS, threads=1)] * 40
+    with pytest.raises(UsageError, match="threads=0"):
+        model.tag_many(WORDS, threads=0)
+
+
 def test_endless_input_is_read_lazily(model):
     assert [*islice(model.tag_many(cycle(WORDS)), 3)] == [*map(model.tag, WORDS[:3])]
     assert next(model.analyze_many(map(str, count()))).tokens == ["0"]

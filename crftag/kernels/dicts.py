@@ -56,7 +56,7 @@ def _object(dump: Dump, at: int) -> tuple[int, int]:
         return 1 + _int32(data, at + 1), at + 5
     code, start, size, row = data[at] & ~NUMBERED, at + 1, 0, 0
     if code in (SHORT, SHORT_INTERNED):
-        code, start, size = TEXT, at + 2, np.int64(data[at + 1])
+        code, start, size = TEXT, at + 2, int(data[at + 1])
     elif code in (TEXT, TEXT_INTERNED, ASCII, ASCII_INTERNED):
         code, start, size = TEXT, at + 5, _int32(data, at + 1)
     elif code == FLOAT:
