@@ -1,5 +1,6 @@
 """Vectors in a model's state: checking them, and laying them out so that they compress."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,18 @@ def checked(array: Any, dtype: type, size: int | None = None) -> np.ndarray:
     if size not in (None, len(array)):
         raise ValueError(f"expected {size} values, found {len(array)}")
     return array
+
+
+def training_record(info: dict[str, Any]) -> dict[str, Any]:
+    """A model's `info`, if reports can rely on its types. Any part may be missing."""
+    json.dumps(info, allow_nan=False)
+    kinds = {"crftag": str, "options": dict, "exact": bool, "corpus": dict, "history": list}
+    if not all(isinstance(info.get(name, kind()), kind) for name, kind in kinds.items()):
+        raise TypeError("the record of its training has the wrong types")
+    for epoch in info.get("history", []):
+        if not all(abs(number) < 1e100 for number in (epoch["epoch"], *epoch.values())):
+            raise ValueError("an epoch's figures are impossible")
+    return info
 
 
 def by_byte(numbers: np.ndarray) -> np.ndarray:

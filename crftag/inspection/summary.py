@@ -1,14 +1,12 @@
 """How a model was made and what it has learnt, as the object that `inspect --json` prints."""
 
 import io
-import json
 import zipfile
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from crftag.errors import ModelError
 from crftag.features.index import TRANSITIONS
 from crftag.inspection.naming import column_labels, decimals, name_attributes, roots_of
 from crftag.model import Model
@@ -88,17 +86,8 @@ def _transitions(model: Model, weights: Weights) -> list[dict[str, Any]]:
 
 
 def _training(info: dict[str, Any]) -> dict[str, Any]:
-    """Loading a model doesn't check its record, which nothing else depends on."""
-    kinds = {"crftag": str, "options": dict, "exact": bool, "corpus": dict, "history": list}
-    training = {name: info.get(name, kind()) for name, kind in kinds.items()}
-    try:
-        json.dumps(info, allow_nan=False)
-        is_sound = all(isinstance(training[name], kind) for name, kind in kinds.items())
-    except (TypeError, ValueError, RecursionError):
-        is_sound = False
-    if not is_sound or not all(isinstance(epoch, dict) for epoch in training["history"]):
-        raise ModelError("the model's record of its training is not valid\nTrain it again.")
-    return training | {"kept": info.get("kept"), "stopped": info.get("stopped")}
+    blanks = {"crftag": "", "options": {}, "exact": False, "corpus": {}, "history": []}
+    return {name: info.get(name, blank) for name, blank in (blanks | {"kept": None, "stopped": None}).items()}
 
 
 def summarize(model: Model, top: int) -> dict[str, Any]:
