@@ -1,8 +1,9 @@
 """A private folder for results that are slow to make. It only saves time: any fault in it is a miss."""
 
+import fcntl
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from hashlib import blake2b
 
 from crftag.errors import OutputError
@@ -29,6 +30,14 @@ def _private_folder() -> str | None:
     return None
 
 
+def _read(path: str, key: bytes) -> bytes | None:
+    with suppress(OSError), open(path, "rb") as stream:
+        checksum, content = stream.read(DIGEST_BYTES), stream.read()
+        if checksum == digest(key + content):
+            return content
+    return None
+
+
 def cached(name: str, key: bytes, make: Callable[[], bytes]) -> bytes:
     """Return `make()`, from an earlier run if there was one with this name and key."""
     folder = _private_folder()
@@ -36,11 +45,13 @@ def cached(name: str, key: bytes, make: Callable[[], bytes]) -> bytes:
         return make()
     key = digest(key)
     path = os.path.join(folder, f"{name}-{key.hex()}")
-    with suppress(OSError), open(path, "rb") as stream:
-        checksum, content = stream.read(DIGEST_BYTES), stream.read()
-        if checksum == digest(key + content):
-            return content
-    content = make()
-    with suppress(OutputError), write_whole(path) as output:
-        output.write(digest(key + content) + content)
+    if (content := _read(path, key)) is not None:
+        return content
+    with ExitStack() as turn:
+        with suppress(OSError):  # of many runs that start together, one does the work
+            fcntl.flock(turn.enter_context(open(path, "ab")), fcntl.LOCK_EX)
+        if (content := _read(path, key)) is None:
+            content = make()
+            with suppress(OutputError), write_whole(path) as output:
+                output.write(digest(key + content) + content)
     return content
