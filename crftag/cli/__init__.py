@@ -62,6 +62,8 @@ def crftag() -> None:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows `import numpy`
+    # Leave by an exception, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         crftag(prog_name="crftag")
     finally:
