@@ -14,6 +14,8 @@ from crftag.prediction import Decoding, Prediction
 from crftag.schemes import read_spans
 from crftag.strings import Interner, Strings
 
+LARGEST_SCORE = 1e20
+
 
 class Decoder:
     def __init__(self, features: Features, machine: Machine) -> None:
@@ -49,6 +51,10 @@ class Decoder:
         scheme = (decoding.scheme or self.labels.scheme) if decoding.spans else None
         parts = []
         for start, lattice in self.lattices(batch, decoding.nbest):
+            if batch.attributes is not None:  # weights are bounded, but the values of attributes are not
+                for token in np.flatnonzero(~(np.abs(lattice.scores) < LARGEST_SCORE).all(axis=1)).tolist():
+                    place = batch.place(start + token)
+                    raise DataError(f"{place}: the scores overflow\nScale the features' values down.")
             if known is not None:
                 lattice.keep_only(known[start : start + len(lattice.scores)])
             paths, failed = lattice.best()

@@ -12,6 +12,7 @@ from crftag.graph import States
 from crftag.tokenizer import Tokenizer
 from crftag.weights import LARGEST_WEIGHT, Weights
 
+DIVERGED = "training diverged\nLower --rate, or scale the features' values down."
 CLOSE_ENOUGH = 0.98  # of --max-size
 
 
@@ -38,7 +39,7 @@ class Shell(NamedTuple):
     def pack(self, draft: Draft, thorough: bool = False) -> bytes:
         features, weights, step = self.features, draft.weights, draft.step
         if not np.abs(weights.values).max(initial=0) * draft.sharpness < LARGEST_WEIGHT:
-            raise TrainingError("training diverged\nLower --rate, or scale the features' values down.")
+            raise TrainingError(DIVERGED)
         weights = weights.take(np.flatnonzero(np.abs(weights.values) > (step or 0) / 2))
         vocabulary = np.empty(0, np.int64) if self.vocabulary is None else self.vocabulary
         index, attributes, words = features.index.state(weights.attributes, vocabulary)
