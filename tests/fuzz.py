@@ -32,7 +32,8 @@ CASES = Path(__file__).absolute().parent / "cases"
 SAMPLE = CASES.parent.parent / "data"
 HANG_SECONDS, MOST_MEMORY = 180, 4 << 30  # a case may have to compile kernels
 
-TEXT = "Dr. Lee didn't visit “Nara”, (Japan) on 3.5.2020… See https://a.b/c?d=1 :-)\n\nVamos al mar. 我们在北京。\n"
+TEXT = "Dr. Lee didn't visit “Nara”, (Japan) on 3.5.2020… See www.example.org/a?b=1 :-)\n\n"
+TEXT += "Vamos al mar. 我们在北京。\n"
 RECORDS = [
     {"tokens": ["Maria", "left"], "labels": ["B-PER", "O"], "pos": ["N", "V"]},
     {"text": "Maria Lopez left.", "spans": [{"start": 0, "end": 11, "label": "PER"}]},
@@ -182,13 +183,13 @@ def fuzz(parser, first, cases, seconds):
     return len(failures)
 
 
-def main():
+def main(arguments=None):
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--only", nargs="+", choices=PARSERS, default=PARSERS, metavar="PARSER")
     options.add_argument("--minutes", type=float, default=10, help="for each parser")
     options.add_argument("--cases", type=int, help="the most for each parser")
     options.add_argument("--first", type=int, default=0, help="the case to start from")
-    given = options.parse_args()
+    given = options.parse_args(arguments)
 
     os.environ["NUMBA_BOUNDSCHECK"] = "1"
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))

@@ -71,6 +71,10 @@ class ShardedProblem(Problem):
     def __init__(
         self, sites: dict[Site, Survey], sample: Batch, gold: np.ndarray, features: Features, states: States
     ) -> None:
+        if features.templates.has_tallies:
+            raise UsageError(
+                "word.labels needs the whole corpus in one place\nLeave it out, or train without --scheduler."
+            )
         super().__init__(sample, gold, features, states)
         self.sentence_count = sum(found.sentences for found in sites.values())
         self.token_count = sum(found.tokens for found in sites.values())
@@ -81,7 +85,7 @@ class ShardedProblem(Problem):
         self.seen, self.counts = NO_KEYS, np.zeros(0, np.int64)
         for site in sites:
             table = tables.pop(0).result()
-            ids = self.ids[site] = index.absorb(table.index)
+            ids = self.ids[site] = index.absorb(table.attributes)
             self.counts, self.is_link, self.is_edge = (
                 np.pad(array, (0, len(index) - len(array)))
                 for array in (self.counts, self.is_link, self.is_edge)
@@ -91,7 +95,7 @@ class ShardedProblem(Problem):
             seen = Weights.zeros(table.seen)
             self.seen = distinct(np.append(self.seen, seen._replace(attributes=ids[seen.attributes]).keys))
             if self.vocabulary is not None:
-                words = index.values.find(table.index.values.strings.take(table.vocabulary))
+                words = index.values.find(table.attributes.values.strings.take(table.vocabulary))
                 self.vocabulary = np.union1d(self.vocabulary, words)
 
     def seen_pairs(self, wanted: np.ndarray) -> np.ndarray:
@@ -131,7 +135,7 @@ def read_on_cluster(
         raise UsageError(NOT_EXACT)
     if isinstance(paths, Corpus):
         raise UsageError("workers read their own shards, so a scheduler needs the corpus in files")
-    sizes, some = file_sizes(paths), [*map(os.fspath, paths[:: -(-len(paths) // SAMPLE_CHUNKS)])]
+    sizes, some = file_sizes(paths), [os.fspath(path) for path in paths[:: -(-len(paths) // SAMPLE_CHUNKS)]]
     sample = read_shard(Shard(some, [slice(SAMPLE_CHUNKS // len(some))] * len(some)), reading, like, note)
     if not sample.batch.token_count:
         raise DataError(f"{paths[0]}: holds no sentences")

@@ -98,7 +98,7 @@ def pose(corpus: Corpus, expected: Survey, features: Features, states: States) -
 class AttributeTable(NamedTuple):
     """All that the driver needs to choose weights, in the shard's own ids."""
 
-    index: AttributeIndex
+    attributes: AttributeIndex
     counts: np.ndarray
     is_edge: np.ndarray
     seen: np.ndarray  # the keys of the pairs that occur
