@@ -53,7 +53,7 @@ def train(
     scheduler: str | None = None,
     input_format: str = "auto",
     columns: str | Sequence[str] | None = None,
-    label: str | None = None,
+    label: str | int | None = None,
     encoding: str = "utf-8",
     unknown_label: str | None = None,
     log: FilePath | None = None,
@@ -65,8 +65,10 @@ def train(
     `(tokens, labels)`, `[(word, label), ...]`, `{"tokens": [...], "labels": [...]}` with any other columns,
     or `{"text": ..., "spans": [...]}`. A label of None is unknown.
     """
-    given = dict(locals())
-    reading = Reading(**{name: given[name] for name in Reading._fields})
+    given = {name: value for name, value in locals().items() if value is not None}
+    if label is not None:
+        given["label"] = str(label)
+    reading = Reading(**{name: given[name] for name in Reading._fields if name in given})
     options = Options(**{name: given[name] for name in Options._fields if name in given}).checked()
     logbook = Logbook(verbose)
     members, in_files = _listed(corpus)

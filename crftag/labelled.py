@@ -26,6 +26,7 @@ Table = dict[str, Any]  # one sentence's columns, among them WORD and LABEL
 SHAPES = (
     'Give each sentence as (tokens, labels), as [(word, label), ...] or as {"tokens": ..., "labels": ...}.'
 )
+LIST_OF_LISTS, LIST_OF_TUPLES, TUPLE_OF_LISTS = (False, False), (False, True), (True, False)
 AS_DICTS = 'Give each sentence as {"tokens": [...], "labels": [...]}.'
 
 
@@ -50,8 +51,8 @@ def with_labels(batch: Batch, labels: Iterable[Any]) -> Batch:
         if any(mark in label for mark in "\t\r\n"):
             place = batch.place(cells.index(label))
             raise DataError(f"{place}: the label {label!r:.40} holds a tab or a line break\nStrip it.")
-    if not cells:
-        raise DataError("there are no sentences")
+    if not any(cells):
+        raise DataError("the sentences have no labelled token" if cells else "there are no sentences")
     return _without_empty(batch._replace(labels=Strings.of(cells)))
 
 
@@ -134,26 +135,32 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def _are_pairs(sentences: list[Any]) -> bool:
+def _are_pairs(sentences: list[Any], reading: Reading) -> bool:
     """Whether sentences are (tokens, labels), and not rows. Short ones can be read as either."""
     for number, sentence in enumerate(sentences, 1):
         if not _is_list(sentence) or not all(map(_is_list, sentence)):
             raise UsageError(f"sentence {number}: {sentence!r:.60} is not a labelled sentence\n{SHAPES}")
     filled = [sentence for sentence in sentences if len(sentence)]
     shapes = [[*map(len, sentence)] for sentence in filled]
-    kinds = {(type(sentence), type(part)) for sentence in filled for part in sentence}
-    if len(shapes) == 2 and shapes[0] == shapes[1] and kinds == {(list, list)}:
+    kinds = {
+        (isinstance(sentence, tuple), isinstance(part, tuple)) for sentence in filled for part in sentence
+    }
+    if len(shapes) == 2 and shapes[0] == shapes[1] and kinds == {LIST_OF_LISTS}:
         raise UsageError(
             "this looks like all the sentences, then all their labels\nPass zip(sentences, labels)."
         )
-    could_be_pairs = all(len(shape) == 2 for shape in shapes)
-    if not could_be_pairs or len({*chain.from_iterable(shapes)}) > 1 or shapes[0][0] < 2:
-        return could_be_pairs
-    if kinds not in ({(tuple, list)}, {(list, tuple)}):
+    widths = {*chain.from_iterable(shapes)}
+    if any(len(shape) != 2 for shape in shapes):
+        return False
+    if len(widths) > 1 or min(widths) < 2 or kinds == {TUPLE_OF_LISTS}:
+        return True
+    if kinds == {LIST_OF_TUPLES} or reading.columns:
+        return False
+    if widths == {2}:  # wider rows would need their columns named
         raise UsageError(
             f"each sentence could be (tokens, labels), or two tokens with their labels\n{AS_DICTS}"
         )
-    return kinds == {(tuple, list)}
+    return True
 
 
 def _from_rows(sentences: list[Any], reading: Reading) -> list[Table]:
@@ -186,7 +193,7 @@ def _tables(sentences: list[Any], reading: Reading) -> list[Table] | None:
         example: Mapping[str, Any] = next((record for record in sentences if _has_tokens(record)), {})
         label = _label_key(example, reading.label)
         return _from_records(sentences, example, reading, label) if label else None
-    if not _are_pairs(sentences):
+    if not _are_pairs(sentences, reading):
         return _from_rows(sentences, reading)
     if reading.columns or reading.label:
         raise UsageError("(tokens, labels) pairs have no other columns\nLeave out columns and label.")

@@ -1,5 +1,6 @@
 """A trained model."""
 
+import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -184,6 +185,8 @@ def _lexicon(state: dict[str, Any]) -> Any:
 
 def load(path: FilePath) -> Model:
     """Read a model file. Nothing in it is run, and all of it is checked."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"expected a model's path, found {path!r:.40}")
     try:
         blocks = read_blocks(path, 1 << 22)
         start = next(blocks, b"")

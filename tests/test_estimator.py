@@ -111,7 +111,7 @@ def test_each_stopping_parameter_stops():
     def iterations(**parameters):
         return len(CRF(**parameters).fit(X, y).training_log_.iterations)
 
-    assert iterations(max_iterations=3) == 3
+    assert iterations(max_iterations=np.int64(3), num_memories=np.int64(2), min_freq=np.int64(1)) == 3
     assert iterations(delta=1e9, period=4) == 4
     assert 0 < iterations(epsilon=1.0) < iterations(epsilon=0.01) <= iterations()
 
@@ -234,7 +234,7 @@ def test_model_selection():
         metrics.flat_f1_score, average="weighted", labels=["B-PER", "B-LOC"], zero_division=0
     )
     search = GridSearchCV(
-        CRF(max_iterations=20), {"c2": [1000, 0.1]}, scoring=scorer, cv=2, error_score="raise"
+        CRF(max_iterations=20), {"c2": np.array([1000, 0.1])}, scoring=scorer, cv=2, error_score="raise"
     )
     assert search.fit(X, y).best_params_ == {"c2": 0.1}
     assert search.predict(X_test).tolist() == search.best_estimator_.predict(X_test).tolist()

@@ -86,11 +86,20 @@ def test_training_is_the_commands_and_is_silent(model, tmp_path, capfd):
             lambda: [{"word": w, "tags": p, "ner": n} for w, p, n in zip(WORDS, POS, NER, strict=True)],
             {"label": "ner"},
         ),
-        (lambda: iter([TRAIN]), {}),
+        (lambda: iter([TRAIN]), {"label": 3, "seed": np.int64(0)}),
     ],
 )
 def test_every_shape_learns_the_files_model(model, sentences, keywords):
     assert_same_model(crftag.train(sentences(), **keywords), model)
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [(["a", "b"], ["X", "Y"]), [("a", "X"), ("b", "Y")], (("a", "b", "c"), ("X", "Y", "Y")), [["a"], ["X"]]],
+    ids=str,
+)
+def test_short_sentences_are_read_by_their_types_and_widths(sentence):
+    assert set(crftag.train([sentence] * 3, seed=None).labels) in ({"X", "Y"}, {"X"})
 
 
 def test_dev_may_be_a_file_or_sentences():
@@ -202,6 +211,12 @@ def test_a_sentence_is_a_list_of_strings(model, sentence):
         model.tag(sentence)
     with pytest.raises(UsageError):
         [*model.tag_many([sentence])]
+
+
+def test_load_takes_a_path(model):
+    for source in 0, None, model.content:
+        with pytest.raises(UsageError, match="expected a model's path"):
+            crftag.load(source)
 
 
 def test_many_sentences_are_a_list(model):

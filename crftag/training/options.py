@@ -82,7 +82,7 @@ class Options(NamedTuple):
         given = {
             name: value
             for name, value in self._asdict().items()
-            if value not in (self._field_defaults[name], [])
+            if value != self._field_defaults[name] and (name != "lexicon" or value)
         }
         return {name: _plain(value) for name, value in given.items() if name not in ("threads", "scheduler")}
 
