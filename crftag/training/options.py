@@ -73,8 +73,17 @@ class Options(NamedTuple):
             if getattr(self, name) is not None:
                 raise UsageError(f"{flag(name)} means nothing to -a {self.algorithm}\nLeave it out.")
         lexicon = [self.lexicon] if isinstance(self.lexicon, str | os.PathLike) else list(self.lexicon or ())
+        numbers: dict[str, Any] = {  # numpy's become Python's
+            name: type(least)(value)
+            for name, least in LEAST.items()
+            if (value := getattr(self, name)) is not None
+        }
+        max_size = None if self.max_size is None else _bytes(self.max_size)
         return self._replace(
-            lexicon=lexicon, max_size=None if self.max_size is None else _bytes(self.max_size)
+            lexicon=lexicon,
+            max_size=max_size,
+            order=None if self.order is None else int(self.order),
+            **numbers,
         )
 
     def record(self) -> dict[str, Any]:
@@ -82,7 +91,7 @@ class Options(NamedTuple):
         given = {
             name: value
             for name, value in self._asdict().items()
-            if value != self._field_defaults[name] and (name != "lexicon" or value)
+            if value not in (self._field_defaults[name], [])
         }
         return {name: _plain(value) for name, value in given.items() if name not in ("threads", "scheduler")}
 
