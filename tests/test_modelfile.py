@@ -37,7 +37,7 @@ def test_a_model_survives_saving_compressing_and_pickling(ner_model, content, tm
 def test_every_cut_and_flipped_bit_is_noticed(content):
     random = Random(0)
     for _ in range(2000):
-        with pytest.raises(ModelError, match="damaged or cut short|not a crftag model"):
+        with pytest.raises(ModelError, match=r"damaged or cut short|not a crftag model"):
             Model(damaged_model(random, content))
 
 
