@@ -16,7 +16,7 @@ from crftag.strings import Interner, Strings, offsets_of
 Token = Mapping[str, Any] | Sequence[str]
 Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # ids, values, and how many of them each token has
 
-CHUNK_TOKENS = 2048  # few enough to stay in the CPU's cache
+CHUNK_TOKENS = 4096  # few enough to stay in the CPU's cache
 NESTING = (Mapping, list, set, frozenset, tuple)
 NOT_TEXT = (
     "{!r:.40} is plain text; a model of ready-made features has no templates to make them from it\n"

@@ -26,8 +26,9 @@ Table = dict[str, Any]  # one sentence's columns, among them WORD and LABEL
 SHAPES = (
     'Give each sentence as (tokens, labels), as [(word, label), ...] or as {"tokens": ..., "labels": ...}.'
 )
-LIST_OF_LISTS, LIST_OF_TUPLES, TUPLE_OF_LISTS = (False, False), (False, True), (True, False)
 AS_DICTS = 'Give each sentence as {"tokens": [...], "labels": [...]}.'
+# Whether a sentence is a tuple, and whether its parts are.
+LIST_OF_LISTS, LIST_OF_TUPLES, TUPLE_OF_LISTS = (False, False), (False, True), (True, False)
 
 
 def with_labels(batch: Batch, labels: Iterable[Any]) -> Batch:
@@ -172,9 +173,7 @@ def _from_rows(sentences: list[Any], reading: Reading) -> list[Table]:
         for row in (row for row in rows if len(row) != len(names)):
             advice = 'Name them, as in columns="word,pos,label".' if len(row) > 2 else SHAPES
             raise DataError(f"sentence {number}: expected {len(names)} columns, found {row!r:.60}\n{advice}")
-    kept = {
-        LABEL if name == label else name: at for at, name in enumerate(names) if name not in (SKIPPED, LABEL)
-    }
+    kept = {name: at for at, name in enumerate(names) if name not in (SKIPPED, label)}
     kept |= {LABEL: names.index(label)}
     return [{name: [row[at] for row in rows] for name, at in kept.items()} for rows in sentences]
 

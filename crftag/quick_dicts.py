@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from crftag.decoder import LARGEST_SCORE
 from crftag.features.extractor import Features
 from crftag.features.index import NONE, READY_MADE
 from crftag.kernels.decoding import best_paths
@@ -59,4 +60,6 @@ class QuickDictTagger:
             return None
         self.scores[: len(ends)] = 0
         self.score()
+        if not np.abs(self.scores[: len(ends)]).max() < LARGEST_SCORE:
+            return None
         return [self.names[label] for label in self.labels[: len(ends)]] if self.decode() < 0 else None

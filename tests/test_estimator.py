@@ -152,6 +152,10 @@ def test_single_sentences_and_generators_give_the_same(crf):
     assert streamed.model_.content == crf.model_.content
     with pytest.raises(DataError, match="not a finite number"):
         crf.predict_single([{"bias": float("inf")}])
+    huge = [dict.fromkeys(crf.attributes_[:200], 3e38)] * 2
+    for call in lambda: crf.predict([huge]), lambda: crf.predict_single(huge):
+        with pytest.raises(DataError, match="overflow"):
+            call()
 
 
 def test_dev_data_only_reports(crf, capsys):
