@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crftag.strings import Strings, chain, offsets_of, ranges
+from crftag.strings import Strings, chain, character_starts, offsets_of, ranges
 
 WORD = "word"
 
@@ -49,6 +49,11 @@ class Batch(NamedTuple):
     @property
     def token_count(self) -> int:
         return int(self.offsets[-1])
+
+    def holds_characters(self) -> bool:
+        """Whether a token is a character, as in much Chinese and Japanese data."""
+        words = self.columns[WORD].take(slice(None, None, self.token_count // 1000 + 1))
+        return len(character_starts(words.joined())) - 1 < 1.1 * words.size
 
     def place(self, token: int) -> str:
         """Where a token came from, for messages."""

@@ -1,4 +1,4 @@
-"""Tagging a sentence a call. Setting up kernel calls would cost more than running them, so it is done once."""
+"""Tagging a sentence a call. Setting up kernel calls costs more than running them, so it is done once."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +20,7 @@ SPARE_CELLS = 8192
 
 
 class QuickTagger:
-    """One thread's. It takes lists of words, if the model reads nothing else and they are short and in NFC."""
+    """One thread's. It takes short lists of words in NFC, if the model reads nothing else."""
 
     def __init__(self, features: Features, machine: Machine) -> None:
         self.machine, self.extractor = machine, Extractor(features, False, machine.table)

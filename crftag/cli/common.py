@@ -14,7 +14,7 @@ PATH_METAVARS = ("FILE", "FILE|PRESET", "MODEL", "DIR")
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large numpy temporary back to the system, and faulting it in again doubles its cost."""
+    """glibc gives each large temporary back to the system, and faulting it in again doubles its cost."""
     import ctypes
 
     trim_threshold, mmap_threshold = -1, -3

@@ -61,7 +61,7 @@ optimiser = stacked(
         group="Optimiser",
         type=float,
         metavar="X",
-        show_default="lbfgs: 1; sgd: 0",
+        show_default="lbfgs: 1; sgd: 0.3 with a preset, else 0",
         help="The weight of Σw².",
     ),
     option(
@@ -77,11 +77,11 @@ optimiser = stacked(
         group="Optimiser",
         type=float,
         metavar="X",
-        show_default="sgd: 0.015; lbfgs: 1e-4",
+        show_default="sgd: 0.03; lbfgs: 1e-4",
         help="The least fall of the objective: a token an epoch; for lbfgs, its share in 10 iterations.",
     ),
     option(
-        "--rate", group="Optimiser", type=float, metavar="X", show_default="0.1", help="sgd's first step."
+        "--rate", group="Optimiser", type=float, metavar="X", show_default="0.15", help="sgd's first step."
     ),
     option(
         "--history",

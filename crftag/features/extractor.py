@@ -7,7 +7,7 @@ import numpy as np
 
 from crftag.corpus import WORD, Batch, slices
 from crftag.errors import ModelError
-from crftag.features.index import READY_MADE, AttributeIndex
+from crftag.features.index import READY_MADE, UNSEEN, AttributeIndex
 from crftag.features.plan import compile_plan
 from crftag.features.sources import read_sources
 from crftag.features.templates import Templates
@@ -73,6 +73,7 @@ class Extractor:
         self.features, self.add, self.table = features, add, table
         self.plan = compile_plan(features.templates.members, features.index, add, presum=table is not None)
         self.template_count = len(self.plan.program.atom_offsets) - 1
+        self.unseen = int(features.index.values.find(Strings.of([UNSEEN]))[0])
         self.width = table.width if table else 0
         cell_bytes = 4 * self.plan.fact_count + self.plan.sum_count * (4 * self.width + 16) + 64
         self.most_cells = CACHE_BYTES // (cell_bytes * max(1, len(self.plan.columns)))
@@ -100,8 +101,14 @@ class Extractor:
     def describer(self, number: int) -> Callable[[int], None]:
         """A function that describes a column's cells up to a given id, while no table here grows."""
         column, index, (cells, sums) = self.plan.columns[number], self.features.index, self.progress[number]
-        tables = self.interners[number].table, column.views, column.heads, index.values.table, index.pairs
-        calls = [describe_cells.bind(*tables, self.add, self.facts[number], cells)]
+        tables = (
+            self.interners[number].table,
+            column.views,
+            column.heads,
+            index.values.table,
+            index.word_labels,
+        )
+        calls = [describe_cells.bind(*tables, self.unseen, index.pairs, self.add, self.facts[number], cells)]
         if self.table:
             staged = staging_for(self.plan.fact_count * 16, 16)
             rows = self.sums[number].reshape(-1, self.width)
@@ -174,7 +181,7 @@ class Extractor:
         return even_items(attributes)
 
     def scorers(self, cells: np.ndarray, offsets: np.ndarray, scores: np.ndarray) -> list[Callable[[], None]]:
-        """Calls that, made in turn, set scores [T, columns] for the cells and offsets that these arrays hold."""
+        """Calls that, in turn, set scores [T, columns] for the cells and offsets then in these arrays."""
         assert self.table is not None
         attributes, pairs = np.empty((len(scores), self.template_count), np.int32), self.features.index.pairs
         staged = staging_for(self.template_count * 32, 32)

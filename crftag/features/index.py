@@ -11,6 +11,7 @@ from crftag.stored import integers, strings_from_state, strings_state
 from crftag.strings import Interner, Strings, offsets_of
 
 NONE = 0
+UNSEEN = "?"  # the labels of a word that training never saw
 READY_MADE, TRANSITIONS = "attribute", "transitions"  # the names of the roots that no template has
 
 
@@ -23,6 +24,7 @@ class AttributeIndex:
     def __init__(self, values: Strings | None = None) -> None:
         self.values = Interner(values)
         self.pairs = PairTable(np.zeros((2, 3), np.int32), np.zeros(1, np.int64))
+        self.word_labels = np.empty(0, np.int32)  # for `word.labels`: from value id to value id, or -1
 
     def __len__(self) -> int:
         """One more than the last id."""
@@ -99,7 +101,9 @@ class AttributeIndex:
         parents, values = parents[old_ids], values[old_ids]
 
         kept_values = np.zeros(len(self.values), bool)
-        kept_values[values] = kept_values[wanted_values] = True
+        tallied = np.flatnonzero(self.word_labels >= 0)
+        for needed in values, wanted_values, tallied, self.word_labels[tallied]:
+            kept_values[needed] = True
         old_values = np.flatnonzero(kept_values)
         old_values = old_values[_rough_order(self.values.strings.take(old_values))]
         new_values = np.zeros(len(self.values), np.int64)
@@ -117,7 +121,12 @@ class AttributeIndex:
             count += len(level)
         parents, values = np.divmod(np.concatenate(keys), 1 << 32)
         has_elder = np.diff(parents, prepend=-1) == 0
+        lists, word_lists = np.unique(new_values[self.word_labels[tallied]], return_inverse=True)
+        word_labels = np.zeros(len(old_values), np.int64)
+        word_labels[new_values[tallied]] = word_lists + 1
         state = {
+            "label_lists": lists,
+            "word_labels": word_labels,
             "values": strings_state(self.values.strings.take(old_values)),
             "child_counts": np.bincount(parents, minlength=count),
             "value_steps": values - has_elder * np.roll(values, 1),
@@ -133,6 +142,8 @@ class AttributeIndex:
         values = integers(sums[1:] - np.repeat(sums[offsets_of(counts)[:-1]], counts), below=texts.size)
         index = AttributeIndex(texts)
         index.children(parents, values, add=True)
+        lists = np.append(-1, integers(state["label_lists"], below=texts.size)).astype(np.int32)
+        index.word_labels = lists.take(integers(state["word_labels"], below=len(lists), size=texts.size))
         if (
             len(index) != len(counts)
             or len(index.values) != texts.size

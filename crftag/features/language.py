@@ -13,13 +13,14 @@ from crftag.features.templates import (
     LARGEST_NUMBER,
     LONGEST_CHAIN,
     REGEX,
+    TALLY_VIEWS,
     Atom,
     Template,
     Templates,
     View,
     check_atom,
 )
-from crftag.files import FilePath, read_blocks
+from crftag.files import FilePath, display_name, read_blocks
 
 PRESETS = os.path.join(os.path.dirname(__file__), "presets")
 LARGEST_FILE = 1 << 20
@@ -29,7 +30,16 @@ KEYWORDS = {
     "last": Atom(WORD, 1, (("outside", 1),)),
 }
 # Each view, and the number that it has if none is written.
-VIEWS = {"lower": 1, "shape": 1, "length": LARGEST_NUMBER, "prefix": None, "suffix": None, "drop": None}
+VIEWS = {
+    "lower": 1,
+    "shape": 1,
+    "length": LARGEST_NUMBER,
+    "prefix": None,
+    "suffix": None,
+    "drop": None,
+    "labels": 1,
+}
+BARE_VIEWS = "lower", "labels"
 
 RANGE = r"\s*([-+]?\d{1,9})\s*(?:\.\.\s*([-+]?\d{1,9})\s*)?"
 QUOTED = r""" "((?:[^"\\]|\\.)*)" """.strip()
@@ -59,6 +69,10 @@ def preset_names() -> list[str]:
     return sorted(os.path.splitext(name)[0] for name in os.listdir(PRESETS) if name.endswith(".template"))
 
 
+def preset_path(name: str) -> str:
+    return os.path.join(PRESETS, f"{name}.template")
+
+
 def is_preset(name: FilePath) -> bool:
     return name in preset_names() and not os.path.isfile(name)
 
@@ -68,10 +82,10 @@ def read_source(name: FilePath) -> str:
     if not is_preset(name) and name != "-" and not os.path.exists(name):
         raise DataError(f"{name}: no such template file or preset\nPresets: {', '.join(preset_names())}.")
     content = b""
-    for block in read_blocks(os.path.join(PRESETS, f"{name}.template") if is_preset(name) else name):
+    for block in read_blocks(preset_path(str(name)) if is_preset(name) else name):
         content += block
         if len(content) > LARGEST_FILE:
-            raise DataError(f"{name}: is too large for a template file (the limit is 1 MB)")
+            raise DataError(f"{display_name(name)}: is too large for a template file (the limit is 1 MB)")
     return content.decode("utf-8-sig", errors="replace")  # other encodings are harmless in comments
 
 
@@ -90,10 +104,10 @@ def _view_choices(match: re.Match[str]) -> list[View]:
         return [(name, pattern)]
     if name not in VIEWS:
         raise ValueError(f'{match[0]} is not a view\nViews: {", ".join(VIEWS)}, {REGEX}("pattern").')
-    if first and name != "lower":
+    if first and name not in BARE_VIEWS:
         return [(name, number) for number in _numbers(first, last)]
     if first or pattern is not None or VIEWS[name] is None:
-        raise ValueError(f"{name} takes {'nothing' if name == 'lower' else 'a number'} in brackets")
+        raise ValueError(f"{name} takes {'nothing' if name in BARE_VIEWS else 'a number'} in brackets")
     return [(name, VIEWS[name])]
 
 
@@ -112,7 +126,8 @@ def _read_atoms(line: str, at: int, columns: Columns) -> tuple[list[Atom], int]:
         at, count = match.end(), count * len(choices[-1])
         if count > limits.TEMPLATES:
             raise ValueError(f"more than {limits.TEMPLATES:,} templates")
-    return [Atom(column, offset, views) for offset in offsets for views in product(*choices)], at
+    chains = [TALLY_VIEWS if views == TALLY_VIEWS[1:] else views for views in product(*choices)]
+    return [Atom(column, offset, views) for offset in offsets for views in chains], at
 
 
 def _spell(atom: Atom) -> str:
@@ -120,7 +135,7 @@ def _spell(atom: Atom) -> str:
         f'.{name}("{argument}")'
         if name == REGEX
         else f".{name}" + f"({argument})" * (argument != VIEWS.get(name))
-        for name, argument in atom.views
+        for name, argument in atom.views[atom.views == TALLY_VIEWS :]
     ]
     keyword = next((name for name, meaning in KEYWORDS.items() if meaning == atom), None)
     return keyword or f"{atom.column}[{atom.offset}]{''.join(views)}"

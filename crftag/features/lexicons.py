@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from crftag import limits
-from crftag.corpus import WORD, Batch
+from crftag.corpus import Batch
 from crftag.errors import DataError
 from crftag.features.lookup import Gazetteer, Lexicon, WordClasses
 from crftag.files import FilePath, display_name
 from crftag.formats.source import LONG_LINE, Source
-from crftag.strings import character_starts
 
 Row = tuple[str, ...]
 Splitter = Callable[[str], list[str]]
@@ -141,11 +140,6 @@ def _roles(rows: list[Row], heading: Row) -> tuple[int, int | None]:
     return first, second
 
 
-def _is_by_character(batch: Batch) -> bool:
-    words = batch.columns[WORD].take(slice(SAMPLE_ROWS))
-    return len(character_starts(words.joined())) - 1 < 1.1 * words.size
-
-
 def read_lexicon(path: FilePath, batch: Batch) -> Lexicon:
     """`batch` is the corpus: where its tokens are characters, even a word is a name of several tokens."""
     name, (numbers, rows) = display_name(path), _read_rows(path)
@@ -163,7 +157,7 @@ def read_lexicon(path: FilePath, batch: Batch) -> Lexicon:
         if not word or (are_paths and (not kind or kind.strip("01"))):
             expected = "a path of 0s and 1s, and a word" if are_paths else "a word or name beside its class"
             raise DataError(f"{name}:{number}: expected {expected}\nMend the line or remove it.")
-    has_names = 100 * sum(" " in word for word in entries) > len(entries) or _is_by_character(batch)
+    has_names = 100 * sum(" " in word for word in entries) > len(entries) or batch.holds_characters()
     if are_paths or (all(labels) and not has_names):
         return WordClasses.of(entries, labels, are_paths)
     return Gazetteer.of(entries, labels)

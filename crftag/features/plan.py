@@ -7,11 +7,12 @@ import numpy as np
 
 from crftag.characters import character_table
 from crftag.features.index import AttributeIndex
-from crftag.features.templates import OPERATIONS, REGEX, Atom, Template, View
+from crftag.features.templates import OPERATIONS, REGEX, TALLY_VIEWS, Atom, Template, View
 from crftag.kernels.extraction import BLOCK, Program
 from crftag.kernels.views import CELL, VIEW_BYTES, Views
 
 Chain = tuple[View, ...]
+TALLIED = "\0labels"  # the column that stands in for `word.labels` in training, where it varies by fold
 
 
 class Source(NamedTuple):
@@ -21,7 +22,9 @@ class Source(NamedTuple):
     views: Chain
 
 
-def _split(atom: Atom) -> tuple[Source, Chain]:
+def _split(atom: Atom, training: bool) -> tuple[Source, Chain]:
+    if training and atom.views == TALLY_VIEWS:
+        return Source(TALLIED, ()), ()
     cut = max((at + 1 for at, (operation, _) in enumerate(atom.views) if operation == REGEX), default=0)
     return Source(atom.column, atom.views[:cut]), atom.views[cut:]
 
@@ -62,7 +65,7 @@ def compile_plan(templates: Sequence[Template], index: AttributeIndex, add: bool
     roots = index.roots([template.name for template in templates], add).tolist()
     # Each template's atoms, as the source, the offset, and the views left for kernels.
     atoms = [
-        [(source, atom.offset, chain) for atom in t.atoms for source, chain in [_split(atom)]]
+        [(source, atom.offset, chain) for atom in t.atoms for source, chain in [_split(atom, add)]]
         for t in templates
     ]
     summed = [presum and len(template.atoms) == 1 and not template.edge for template in templates]

@@ -4,7 +4,8 @@ import re
 from typing import Any, NamedTuple
 
 from crftag import limits
-from crftag.kernels.views import ALWAYS, DROP, LENGTH, LOWER, OUTSIDE, PREFIX, SHAPE, SUFFIX
+from crftag.corpus import WORD
+from crftag.kernels.views import ALWAYS, DROP, LABELS, LENGTH, LOWER, OUTSIDE, PREFIX, SHAPE, SUFFIX
 
 OPERATIONS = {
     "lower": LOWER,
@@ -15,12 +16,14 @@ OPERATIONS = {
     "length": LENGTH,
     "always": ALWAYS,
     "outside": OUTSIDE,
+    "labels": LABELS,
 }
 REGEX = "regex"
 LARGEST_NUMBER = 999
 LONGEST_CHAIN = 20  # of views in an atom, and of atoms in a template
 
 View = tuple[str, Any]  # an operation and its number, or REGEX and its pattern
+TALLY_VIEWS = ("lower", 1), ("labels", 1)  # what `word.labels` stands for
 
 
 class Atom(NamedTuple):
@@ -38,6 +41,10 @@ class Template(NamedTuple):
     atoms: tuple[Atom, ...]
     edge: bool = False  # weighs the label pair that ends here, not the label
 
+    @property
+    def has_tallies(self) -> bool:
+        return any(atom.views == TALLY_VIEWS for atom in self.atoms)
+
 
 class Templates(NamedTuple):
     members: tuple[Template, ...]
@@ -51,6 +58,10 @@ class Templates(NamedTuple):
     @property
     def has_edges(self) -> bool:
         return any(template.edge for template in self.members)
+
+    @property
+    def has_tallies(self) -> bool:
+        return any(template.has_tallies for template in self.members)
 
     def state(self) -> dict[str, Any]:
         return self._asdict()
@@ -79,6 +90,8 @@ def check_atom(atom: Atom) -> None:
         raise ValueError(f"the offset {atom.offset} is past the limit of {limits.TEMPLATE_OFFSET}")
     if len(atom.views) > LONGEST_CHAIN:
         raise ValueError(f"more than {LONGEST_CHAIN} views in a row")
+    if "labels" in dict(atom.views) and (atom.column, atom.views) != (WORD, TALLY_VIEWS):
+        raise ValueError("labels is a view of the word alone: write word.labels, or word[1].labels")
     for operation, argument in atom.views:
         if operation == REGEX:
             try:

@@ -1,7 +1,7 @@
 """From cells to attributes. All that depends on one cell alone is worked out once for each distinct cell.
 
 C columns. A cell's *facts* are the value ids of its views, then the attributes that these start. A *window*
-is a column at an offset. The first cells of a column stand beyond the sentence: `reach` before, `reach` after.
+is a column at an offset. A column's first cells stand beyond the sentence: `reach` before, `reach` after.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from crftag.kernels.interning import MISSING, StringTable, find_string
 from crftag.kernels.loader import kernel, routine
 from crftag.kernels.pairs import PairTable, look_up
 from crftag.kernels.simd import WIDTH, load, splat, store
-from crftag.kernels.views import Views, apply_views
+from crftag.kernels.views import LABELS, PAD, Views, apply_views
 
 BLOCK = 128
 ROOT, VIEW = range(2)
@@ -25,6 +25,8 @@ def describe_cells(
     views: Views,
     heads: np.ndarray,
     values: StringTable,
+    word_labels: np.ndarray,
+    unseen: int,
     pairs: PairTable,
     add: int,
     facts: np.ndarray,
@@ -41,6 +43,10 @@ def describe_cells(
             facts[cell, view] = (
                 find_string(values, views.scratch, start, end, add) if start < end else MISSING
             )
+            if views.steps[view, 1] == LABELS and start < end and cells.buffer[cells.offsets[cell]] != PAD:
+                word = facts[cell, view]
+                is_seen = 0 <= word < len(word_labels) and word_labels[word] >= 0
+                facts[cell, view] = word_labels[word] if is_seen else unseen
         nodes = facts[cell][len(views.steps) : len(views.steps) + heads.shape[1]]
         for head in range(len(nodes)):
             nodes[head] = facts[cell, heads[VIEW, head]] if heads[ROOT, head] else MISSING

@@ -1,4 +1,4 @@
-"""Arrays whose indices are never negative. numba's check for counting from the end slows kernels by a third."""
+"""Arrays whose indices are never negative. numba's check for them slows kernels by a third."""
 
 import operator
 from typing import Any

@@ -96,7 +96,7 @@ def link_at(graph: Graph, scores: np.ndarray, t: int, state: int, label: int) ->
 def gather(
     mode: int, graph: Graph, work: Work, scores: np.ndarray, t: int, state: int, lane: int, total: Vector
 ) -> Vector:
-    """total ⊕ alpha[t - 1, state] ⊗ its links. LOG sums relative to reach, which then holds the largest term."""
+    """total ⊕ alpha[t - 1, state] ⊗ its links. LOG sums relative to the largest term, in reach."""
     alpha = splat(work.alpha[t - 1, state])
     if mode == SCALED:
         return total + alpha * load(graph.factors, state, lane)

@@ -39,13 +39,14 @@ class Learner(NamedTuple):
 
 
 class Loss(NamedTuple):
-    """How the loss departs from the plain negative log-likelihood. All zeros is exact."""
+    """How the loss and its gradient depart from the plain negative log-likelihood's."""
 
     costs: np.ndarray  # float32 [L, W], or empty: added to each label's score, by gold label
     dropout: float
     seed: int
     floor: float  # states this much less likely than a token's best are pruned
     negligible: float  # a token whose slopes are all below this is skipped
+    delay: int  # the tokens between updates of the transitions
 
 
 @routine
@@ -105,8 +106,7 @@ def descend(learner: Learner, examples: Examples, sentences: np.ndarray, loss: L
             add_marginals(graph, work, gradients)
         update_items(table, learner.tokens, gradients, loss.negligible, step)
         waiting += len(gold)
-        # Transitions cost as much to update as a token for each state, so they wait.
-        if waiting >= 100 + len(graph.links) or position == len(sentences) - 1:
+        if waiting >= loss.delay or position == len(sentences) - 1:
             update_items(table, learner.states, work.link_gradients, 0.0, step)
             for state in range(len(graph.links)):
                 fill(work.link_gradients, state, 0.0)
@@ -157,7 +157,8 @@ def correct(
 def shrink(step: Step, l1: float, l2: float, least: float) -> float:
     """The penalty's proximal step, at each weight's own rate r; returns the penalty after it.
 
-    w = sign(w) · max(|w| - r · l1, 0) / (1 + 2 · r · l2), or 0 if its importance, w² · √squares, is below `least`.
+    w = sign(w) · max(|w| - r · l1, 0) / (1 + 2 · r · l2)
+    w = 0, if its importance w² · √squares is below `least`
     """
     zero, total = splat(0.0), 0.0
     for place in range(0, len(step.target), WIDTH):

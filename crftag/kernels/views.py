@@ -9,7 +9,7 @@ from crftag.kernels.loader import kernel, routine
 from crftag.kernels.unicode import MARK, OTHER, SPACE, decode, encode, kind_of, lower_of
 from crftag.limits import TOKEN_BYTES
 
-CELL, LOWER, SHAPE, PREFIX, SUFFIX, DROP, LENGTH, ALWAYS, OUTSIDE = range(9)
+CELL, LOWER, SHAPE, PREFIX, SUFFIX, DROP, LENGTH, LABELS, ALWAYS, OUTSIDE = range(10)
 PAD = 0xFF  # no UTF-8 has this byte; it starts the cells that stand beyond a sentence's ends
 SHAPE_LETTERS = int.from_bytes(b"?Xxad", "little")  # by kind of character
 VIEW_BYTES = 2 * TOKEN_BYTES  # lower case can be half as long again
@@ -36,7 +36,7 @@ def apply_views(views: Views, buffer: np.ndarray, cell_start: int, cell_end: int
         if operation >= ALWAYS:
             scratch[free] = ord("1")
             start, end = free, free + (operation == ALWAYS or is_pad)
-        elif is_pad or start == end:
+        elif is_pad or start == end or operation == LABELS:  # `describe_cells` looks the labels up
             pass
         elif operation <= SHAPE:
             at, written, previous, repeats = start, free, -1, 0

@@ -7,17 +7,37 @@ from crftag.corpus import WORD, Batch
 from crftag.errors import UsageError
 from crftag.features.extractor import Features
 from crftag.features.index import AttributeIndex
-from crftag.features.language import Columns, is_preset, parse, read_source
+from crftag.features.language import Columns, is_preset, parse, preset_path, read_source
 from crftag.features.templates import Templates
 from crftag.files import display_name
 from crftag.formats.layout import Layout
 from crftag.training.options import Options
 
+TALLY_BYTES = 12  # a word, below which --max-size is better spent on weights than on `word.labels`
+# Added to a preset for each column that --columns names, here called @.
+COLUMN_TEMPLATES = """\
+@[-2..2]
+@[-2..1] & @[-1..2]
+@[-2..0] & @[-1..1] & @[0..2]
+@[-1..1] & word.lower
+@ & word[-1].lower
+@ & word[1].lower
+"""
+
+
+def preset_of(options: Options, batch: Batch) -> str | None:
+    """The preset that gives the features, or None if they are the user's own."""
+    if options.init:
+        preset = options.init.info.get("preset")
+        return preset if isinstance(preset, str) else None
+    if batch.attributes is not None or has_template_file(options):
+        return None
+    return str(options.template or ("characters" if batch.holds_characters() else "default"))
+
 
 def is_exact(options: Options, batch: Batch) -> bool:
     """Exact mode minimises the stated objective, and does nothing else."""
-    has_own_features = batch.attributes is not None or has_template_file(options)
-    return options.algorithm == "lbfgs" and has_own_features
+    return options.algorithm == "lbfgs" and preset_of(options, batch) is None
 
 
 def has_template_file(options: Options) -> bool:
@@ -42,37 +62,25 @@ def _read_lexicons(options: Options, batch: Batch, note: Callable[[str], None]) 
     return lexicons
 
 
-def _holds_characters(batch: Batch) -> bool:
-    words = batch.columns[WORD].take(slice(None, None, batch.token_count // 1000 + 1)).tolist()
-    return sum(len(word) == 1 for word in words) > 0.95 * len(words)
-
-
 def read_templates(
     options: Options, batch: Batch, layout: Layout | None, lexicons: dict[str, Any]
 ) -> Templates:
     layout = layout or Layout("memory", tuple(batch.columns), (), tuple(batch.columns)[1:])
     own = [name for name in layout.columns if name not in layout.label_columns]
     columns = Columns(layout.columns, list(dict.fromkeys([WORD, *own, *lexicons])), layout.label_columns)
-    name = options.template or ("characters" if _holds_characters(batch) else "default")
+    preset, size = preset_of(options, batch), options.max_size
+    name = preset_path(preset) if preset else options.template or ""
     source = read_source(name)
+    if preset and isinstance(size, int) and size < TALLY_BYTES * batch.columns[WORD].distinct()[0].size:
+        source = "".join(line for line in source.splitlines(keepends=True) if ".labels" not in line)
     read = parse(source, display_name(name), columns).columns
-    if not has_template_file(options):
+    if preset:
         for column in layout.feature_columns:
             source += "\n" + COLUMN_TEMPLATES.replace("@", f'"{column}"')
     source += "".join(
         f"\n{lexicon.templates(name)}" for name, lexicon in lexicons.items() if name not in read
     )
     return parse(source, display_name(name), columns)
-
-
-COLUMN_TEMPLATES = """\
-@[-2..2]
-@[-2..1] & @[-1..2]
-@[-2..0] & @[-1..1] & @[0..2]
-@[-1..1] & word.lower
-@ & word[-1].lower
-@ & word[1].lower
-"""
 
 
 def with_order(templates: Templates, order: int | None) -> Templates:
@@ -106,4 +114,5 @@ def inherited_features(base: Features, options: Options) -> Features:
         )
     index = AttributeIndex(base.index.values.strings)
     index.children(*(part[1:] for part in base.index.nodes()), add=True)
+    index.word_labels = base.index.word_labels
     return base._replace(templates=with_order(base.templates, options.order), index=index)

@@ -10,6 +10,7 @@ from crftag.corpus import Batch, slices
 from crftag.features.extractor import Features
 from crftag.features.index import NONE
 from crftag.formats.reader import label_ids
+from crftag.kernels.weights import Items
 from crftag.labels import LabelSet
 from crftag.lattice import SLICE_FLOATS, Lattice, Machine
 from crftag.model import Model
@@ -58,8 +59,15 @@ def score_model(model: Model, batch: Batch) -> float:
 
 
 class HeldOut:
-    def __init__(self, batch: Batch, features: Features, labels: LabelSet) -> None:
-        self.items, self.offsets, self.labels = features.items(batch, add=False), batch.offsets, labels
+    def __init__(
+        self, batch: Batch, features: Features, labels: LabelSet, items: Items | None = None
+    ) -> None:
+        """Sentences of the corpus bring their `items`, in which no word has seen its own label."""
+        self.items, self.offsets, self.labels = (
+            items or features.items(batch, add=False),
+            batch.offsets,
+            labels,
+        )
         self.names, self.gold = _gold_ids(batch, labels.names)
         self.bias = features.bias_attribute() if labels.scheme and labels.outside >= 0 else NONE
 

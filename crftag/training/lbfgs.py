@@ -24,7 +24,7 @@ class Correction(NamedTuple):
 
 
 def step_scales(counts: np.ndarray, l2: float) -> np.ndarray:
-    """The loss curves more in a frequent attribute's weights. Allowing for half of that saves a third of the steps."""
+    """The loss curves more in frequent attributes. Allowing in part for that saves a third of the steps."""
     return (2 * max(l2, 0.1) + 0.02 * counts).astype(np.float32) ** np.float32(-0.5)
 
 
@@ -87,13 +87,15 @@ def minimize(
     while True:
         slope = _steepest_slope(point, gradient, l1) if l1 else gradient
         if epsilon and dot(slope, slope) <= epsilon**2 * max(1, dot(point, point)):
-            return f"the gradient is less than {epsilon:g} of the weights"
+            reason = f"the gradient is less than {epsilon:g} of the weights"
+            break
         direction = _direction(slope, corrections, scales)
         if l1:
             direction *= (direction * slope < 0) | (point != 0)
             orthant = np.sign(point) - (point == 0) * np.sign(slope)
         if not dot(direction, slope) < 0 and not corrections:
-            return "the gradient is zero"
+            reason = "the gradient is zero"
+            break
         step = 1.0 if corrections else 2 * stride or 1 / math.sqrt(dot(direction, direction))
         for _ in range(TRIALS if dot(direction, slope) < 0 else 0):
             trial = point + np.float32(step) * direction
@@ -108,7 +110,8 @@ def minimize(
             step *= min(max(-expected / (2 * excess), 0.1), 0.5) if 0 < excess < math.inf else 0.1
         else:
             if not corrections:
-                return "no step lowers the objective, at this precision"
+                reason = "no step lowers the objective, at this precision"
+                break
             corrections.clear()
             continue
         change = trial_gradient - gradient
@@ -119,3 +122,6 @@ def minimize(
         yield value, point[:size]
         if len(values) > period and values[0] - value <= tolerance * abs(value):
             return f"the objective fell by less than {tolerance:g} of itself in {period} iterations"
+    if not stride:  # the start was the optimum, and is the result
+        yield value, point[:size]
+    return reason

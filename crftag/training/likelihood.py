@@ -18,17 +18,17 @@ if TYPE_CHECKING:
     from crftag.training.problem import Problem
 
 MOST_SHARDS, LEAST_SHARD_TOKENS = 32, 2000
-EXACT = Loss(aligned_zeros(0, 0), dropout=0.0, seed=0, floor=0.0, negligible=0.0)
+EXACT = Loss(aligned_zeros(0, 0), dropout=0.0, seed=0, floor=0.0, negligible=0.0, delay=0)
 NO_SQUARES = aligned_zeros(0)
 
 Objective = Callable[[np.ndarray, np.ndarray], float]  # takes the weights, and sets the gradient
 
 
 class Likelihood:
-    """The corpus is cut into shards by its size alone. Each sums its own gradient, and these add up in order."""
+    """The corpus is cut into shards by its size alone. Their gradients add up in order."""
 
     def __init__(self, problem: "Problem", weights: Weights, threads: int | None, floor: float = 0.0) -> None:
-        self.problem, self.loss = problem, EXACT._replace(floor=floor)
+        self.problem, self.loss = problem, EXACT._replace(floor=floor, delay=100 + problem.states.count)
         layout = WeightTable.holding(weights, len(problem.features.index), problem.states.width)
         self.table, self.places = layout.table, layout.places
         items, gold, offsets = problem.examples

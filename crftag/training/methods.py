@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Generator
-from itertools import count
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from crftag.kernels.learning import Loss
-from crftag.kernels.simd import aligned_zeros
+from crftag.errors import TrainingError
 from crftag.lattice import Machine
 from crftag.memory import require_memory
 from crftag.training import lbfgs
@@ -17,11 +16,11 @@ from crftag.training.monitor import Monitor
 from crftag.training.online import AdaGrad, OnlineTrainer, Perceptron
 from crftag.training.options import Options
 from crftag.training.problem import Choice, Problem, every_pair, starting_weights, whole_size
+from crftag.training.recipes import Recipe
+from crftag.training.saving import DIVERGED
 from crftag.training.scarce import without_scarce
 from crftag.weights import Weights, WeightTable
 
-RATE, DROPOUT, MARGIN, NEGLIGIBLE, LEAST_IMPORTANCE = 0.1, 0.3, 2.0, 0.01, 0.002
-TOLERANCE, MOST_EPOCHS, CLOSING_EPOCHS = 0.015, 30, 2
 DENSE_FLOATS = 1 << 26
 SMALLER = "Use --pairs seen, a higher --min-count or a lower --order."
 
@@ -33,6 +32,7 @@ class Epoch(NamedTuple):
     machine: Callable[[], Machine]
     weights: Callable[[], tuple[Weights, np.ndarray | None]]  # with their importance, if known
     calibration: Calibration | None = None  # where it had to be fitted before all sentences were learnt
+    is_cut_to_size: bool = False  # then no earlier epoch is worth keeping
 
 
 Epochs = Generator[Epoch, None, str]
@@ -90,7 +90,7 @@ def lbfgs_epochs(task: Task) -> Epochs:
         l2,
         history,
         lbfgs.TOLERANCE if options.tol is None else options.tol,
-        int(options.period or lbfgs.PERIOD),
+        options.period or lbfgs.PERIOD,
         options.epsilon or 0.0,
     )
     for _ in range(most := options.epochs or lbfgs.ITERATIONS):
@@ -103,13 +103,13 @@ def lbfgs_epochs(task: Task) -> Epochs:
 
 def _dense_from(problem: Problem) -> float:
     """Attributes seen this often get a weight for every label; for rarer ones that isn't worth the memory."""
-    least, rows = 1 + problem.states.width // 32, DENSE_FLOATS // problem.states.width
+    least, rows = 1 + problem.states.width // 24, DENSE_FLOATS // problem.states.width
     if rows < len(problem.counts):
         return max(least, np.partition(problem.counts, -rows)[-rows] + 1)
     return least
 
 
-def _online_trainer(task: Task) -> tuple[OnlineTrainer, int]:
+def _online_trainer(task: Task, recipe: Recipe) -> tuple[OnlineTrainer, int]:
     """The trainer, and how many weights it has."""
     problem, options, states = task.problem, task.options, task.problem.states
     choice, size = task.choice(_dense_from(problem)), len(states.labels)
@@ -124,49 +124,53 @@ def _online_trainer(task: Task) -> tuple[OnlineTrainer, int]:
     weight_count = int(dense.sum()) * size + int((~dense[listed.attributes]).sum())
     if options.algorithm == "perceptron":
         return Perceptron(problem, layout, options.seed), weight_count
-    costs = aligned_zeros(size, states.width)
-    costs[:, :size] = MARGIN * (1 - np.eye(size, dtype=np.float32))
-    loss = Loss(costs, DROPOUT, 0, max(1e-4, 1e-5 * size), NEGLIGIBLE)
-    if options.plain:
-        loss = loss._replace(costs=aligned_zeros(size, states.width), dropout=0.0)
-    penalties = options.l1 or 0.0, options.l2 or 0.0
-    trainer = AdaGrad(problem, layout, options.seed, loss, options.rate or RATE, penalties, LEAST_IMPORTANCE)
-    return trainer, weight_count
+    return AdaGrad(problem, layout, options.seed, recipe, options.l1 or 0.0), weight_count
 
 
-def online_epochs(task: Task, held: np.ndarray, held_out: HeldOut | None) -> Epochs:
+def online_epochs(
+    task: Task,
+    recipe: Recipe,
+    held: np.ndarray,
+    held_out: HeldOut | None,
+    cut_off: Callable[[Epoch], float] | None,
+) -> Epochs:
     """Learn until the objective levels off, then close with a few epochs at a falling rate.
 
-    The sentences `held`, which `held_out` judges by, join in for the closing epochs.
+    The sentences `held`, which `held_out` judges by, join in for the closing epochs. Before those, the
+    weights of less importance than `cut_off` gives are cut, so that the rest learn to do without them.
     """
-    problem, options = task.problem, task.options
-    (trainer, weight_count), everything = _online_trainer(task), np.arange(len(problem.lengths))
-    most = options.epochs or MOST_EPOCHS
-    tolerance = options.tol if options.tol is not None else -math.inf if options.epochs else TOLERANCE
-    calibration = None
+    problem, everything = task.problem, np.arange(task.problem.sentence_count)
+    trainer, weight_count = _online_trainer(task, recipe)
+    calibration, is_cut = None, False
 
     def epoch(sentences: np.ndarray, pace: float) -> Epoch:
         objective, values = trainer.epoch(sentences, pace, task.monitor.progress), trainer.values()
-        machine = lambda: trainer.machine(values, task.floor)  # noqa: E731
-        return Epoch(objective, weight_count, machine, lambda: trainer.weights(values), calibration)
+        machine, weights = partial(trainer.machine, values, task.floor), partial(trainer.weights, values)
+        return Epoch(objective, weight_count, machine, weights, calibration, is_cut)
 
-    closing, reason, before = (
-        min(CLOSING_EPOCHS, most - 1),
-        f"it reached the limit of {most} epochs",
-        math.inf,
-    )
+    closing = min(recipe.closing_epochs, recipe.most_epochs - 1)
     sentences = np.delete(everything, held) if closing else everything
-    for number in count(1):
+    reason, before = f"it reached the limit of {recipe.most_epochs} epochs", math.inf
+    for number in range(1, recipe.most_epochs - closing + 1):
         yield (last := epoch(sentences, 1.0))
-        if number == most - closing:
-            break
-        if before - last.objective < tolerance * problem.lengths[sentences].sum():
-            reason = f"the objective fell by less than {tolerance:g} a token in an epoch"
+        has_had_enough = number * problem.token_count >= recipe.least_tokens
+        if has_had_enough and before - last.objective < recipe.tolerance * problem.token_count:
+            reason = f"the objective fell by less than {recipe.tolerance:g} a token in an epoch"
             break
         before = last.objective
+    if cut_off and closing and isinstance(trainer, AdaGrad):
+        trainer.keep_only(cut_off(last))
+        is_cut = True
+    if is_cut and held_out and closing > 1:  # the cut weights' work is taken up before the rest are judged
+        yield (last := epoch(sentences, 1.0))
+        closing -= 1
     if held_out and closing:
         calibration = held_out.calibrate(last.machine())
     for left in range(closing, 0, -1):
         catching_up = held if left == closing else held[:0]
-        yield epoch(np.concatenate([everything, catching_up]), left / (closing + 1))
+        yield (last := epoch(np.concatenate([everything, catching_up]), left / (closing + 1)))
+    # AdaGrad's steps are bounded, so too high a rate shows as a loss far above that of blind guessing.
+    guessing = 1 + recipe.margin + math.log(len(problem.states.labels))
+    if isinstance(trainer, AdaGrad) and last.objective > 3 * guessing * problem.token_count:
+        raise TrainingError(DIVERGED)
     return reason

@@ -8,16 +8,17 @@ import numpy as np
 
 from crftag.corpus import slices
 from crftag.errors import TrainingError
-from crftag.kernels.learning import Loss, correct, descend, shrink
+from crftag.kernels.learning import correct, descend, shrink
 from crftag.kernels.links import set_links
 from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.weights import Step
 from crftag.lattice import Machine
 from crftag.strings import offsets_of
 from crftag.training.problem import Problem
+from crftag.training.recipes import Recipe
+from crftag.training.saving import DIVERGED
 from crftag.weights import LARGEST_WEIGHT, Weights, WeightTable
 
-FIRST_SQUARES = 0.01
 CALL_FLOATS = 1 << 20  # of scores in one kernel call, which Ctrl-C must wait for
 
 
@@ -27,7 +28,7 @@ class OnlineTrainer(ABC):
         self.learner, self.random = problem.learner(layout.table), random.Random(int(seed))
 
     def epoch(self, sentences: np.ndarray, pace: float, progress: Callable[[float], None]) -> float:
-        """Learn from the sentences in a random order, at `pace` times the usual rate. Return the objective."""
+        """Learn from the sentences, shuffled, at `pace` times the usual rate. Return the objective."""
         keys = np.frombuffer(
             self.random.randbytes(8 * len(sentences)), "<i8"
         )  # numpy.random is slow to import
@@ -39,7 +40,7 @@ class OnlineTrainer(ABC):
             total += self._learn(order[first:end], pace)
             progress(end / len(order))
             if not abs(total) < LARGEST_WEIGHT:
-                raise TrainingError("training diverged\nLower --rate, or scale the features' values down.")
+                raise TrainingError(DIVERGED)
         return total
 
     @abstractmethod
@@ -49,14 +50,9 @@ class OnlineTrainer(ABC):
     def values(self) -> np.ndarray:
         """A copy of the model's weights, laid out like the table."""
 
-    def _importance(self, places: np.ndarray, values: np.ndarray) -> np.ndarray | None:
-        return None
-
     def weights(self, values: np.ndarray) -> tuple[Weights, np.ndarray | None]:
-        """Those of `values` that are not 0, and their importance if the trainer knows it."""
-        places = np.flatnonzero(values != 0)
-        weights = self.layout.weights_at(places, values)
-        return weights, self._importance(places, weights.values)
+        """Those of `values` that are worth keeping, and their importance if the trainer knows it."""
+        return self.layout.weights_at(np.flatnonzero(values != 0), values), None
 
     def machine(self, values: np.ndarray, floor: float) -> Machine:
         table, states = self.table._replace(weights=values), self.problem.states
@@ -64,45 +60,41 @@ class OnlineTrainer(ABC):
 
 
 class AdaGrad(OnlineTrainer):
-    """After each epoch come the L1 and L2 `penalties`, and weights of less than `least` importance are cut."""
+    """After each epoch come the penalties; and at a reduced pace, unimportant weights are cut."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        layout: WeightTable,
-        seed: int,
-        loss: Loss,
-        rate: float,
-        penalties: tuple[float, float],
-        least: float,
-    ) -> None:
+    def __init__(self, problem: Problem, layout: WeightTable, seed: int, recipe: Recipe, l1: float) -> None:
         super().__init__(problem, layout, seed)
-        self.loss, self.rate, self.penalties, self.least = (
-            loss,
-            float(rate),
-            tuple(map(float, penalties)),
-            least,
-        )
+        self.recipe, self.l1, self.loss = recipe, l1, recipe.loss(problem)
         self.squares = aligned_zeros(len(self.table.weights), clear=False)
-        self.squares[:] = FIRST_SQUARES
+        self.squares[:] = recipe.first_squares
 
     def _step(self, pace: float) -> Step:
-        return Step(self.table.weights, self.squares, -self.rate * pace)
+        return Step(self.table.weights, self.squares, -self.recipe.rate * pace)
 
     def _learn(self, sentences: np.ndarray, pace: float) -> float:
         loss = self.loss._replace(seed=self.random.getrandbits(62))
         return descend(self.learner, self.problem.examples, sentences, loss, self._step(pace))
 
     def epoch(self, sentences: np.ndarray, pace: float, progress: Callable[[float], None]) -> float:
-        return super().epoch(sentences, pace, progress) + shrink(
-            self._step(pace), *self.penalties, self.least
-        )
+        total = super().epoch(sentences, pace, progress)
+        penalties = float(self.l1), float(self.recipe.l2), self.recipe.least_importance * (pace < 1)
+        return total + shrink(self._step(pace), *penalties) if any(penalties) else total
 
     def values(self) -> np.ndarray:
         return self.table.weights.copy()
 
-    def _importance(self, places: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return values * values * np.sqrt(self.squares[places])
+    def weights(self, values: np.ndarray) -> tuple[Weights, np.ndarray]:
+        places = np.flatnonzero(values != 0)
+        squares = self.squares.take(places)
+        importance = np.square(values.take(places)) * np.sqrt(np.where(squares < np.inf, squares, 0))
+        kept = np.flatnonzero(importance >= self.recipe.least_importance)
+        return self.layout.weights_at(places.take(kept), values), importance.take(kept)
+
+    def keep_only(self, least_importance: float) -> None:
+        """Cut the other weights for good."""
+        weights = self.table.weights
+        is_cut = np.square(weights) * np.sqrt(self.squares) < least_importance
+        weights[is_cut], self.squares[is_cut] = 0, np.inf
 
 
 class Perceptron(OnlineTrainer):

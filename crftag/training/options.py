@@ -66,9 +66,8 @@ class Options(NamedTuple):
         for name, least in LEAST.items():
             if (value := getattr(self, name)) is not None and not _is_at_least(value, least):
                 kind = "a whole number" if isinstance(least, int) else "a number"
-                raise UsageError(
-                    f"{flag(name)} {value}: must be {kind}, {'above 0' if name == 'rate' else f'{least:g} or more'}"
-                )
+                bound = "above 0" if name == "rate" else f"{least:g} or more"
+                raise UsageError(f"{flag(name)} {value}: must be {kind}, {bound}")
         for name in FOREIGN[self.algorithm]:
             if getattr(self, name) is not None:
                 raise UsageError(f"{flag(name)} means nothing to -a {self.algorithm}\nLeave it out.")

@@ -8,6 +8,7 @@ from crftag.characters import normalized
 from crftag.corpus import WORD, Batch, slices
 from crftag.features.extractor import Features
 from crftag.features.index import NONE
+from crftag.features.tally import with_tallies
 from crftag.graph import States
 from crftag.kernels.learning import Examples, Learner
 from crftag.kernels.simd import aligned_zeros
@@ -35,6 +36,16 @@ class Problem:
         require_memory(
             8 * batch.token_count * len(features.templates.members), "Train on less, or use fewer templates."
         )
+        if features.templates.has_tallies:
+            names, kinds = (
+                states.labels.span_types()
+                if states.labels.scheme
+                else (states.labels.names, states.labels.to_user)
+            )
+            kinds = np.append(np.where(kinds < 0, len(names), kinds), -1)
+            batch = with_tallies(
+                batch, kinds.take(gold), [name or "span" for name in names] + ["O"], features.index
+            )
         self.links = states.items(features.index, features.templates.transitions, add=True)
         self.examples = Examples(features.items(batch, add=True), gold.astype(np.int32), batch.offsets)
         self.lengths = np.diff(batch.offsets)
@@ -43,6 +54,7 @@ class Problem:
         if not features.ready_made:
             self.vocabulary = features.index.values.add(normalized(batch.columns[WORD].distinct()[0]))
 
+        self.has_large_values = bool(np.abs(self.examples.items.values).max(initial=0) > 1)
         attributes, size = self.examples.items.attributes, len(features.index)
         self.counts = np.zeros(size, np.int32)
         count_attributes(attributes, self.counts)
@@ -93,7 +105,7 @@ class Problem:
 
 
 class Choice(NamedTuple):
-    """Which attributes get a weight for every label or label pair, and which only for those seen with them."""
+    """Which attributes get a weight for every label or label pair, and which for those seen with them."""
 
     whole: np.ndarray  # bool [A]
     seen: np.ndarray  # bool [A]

@@ -19,18 +19,22 @@ from crftag.graph import States
 from crftag.labels import LabelSet
 from crftag.model import Model, load
 from crftag.tokenizer import Tokenizer
-from crftag.training.featureset import has_template_file, inherited_features, is_exact, new_features
-from crftag.training.heldout import HeldOut
-from crftag.training.methods import Epoch, Epochs, Task, lbfgs_epochs, online_epochs
+from crftag.training.course import Course
+from crftag.training.featureset import (
+    has_template_file,
+    inherited_features,
+    is_exact,
+    new_features,
+    preset_of,
+)
+from crftag.training.methods import Task
 from crftag.training.monitor import Monitor
 from crftag.training.options import Options
 from crftag.training.problem import Problem
-from crftag.training.saving import Draft, Shell
+from crftag.training.saving import Shell
 from crftag.weights import Weights
 
 MANY_LABELS, FLOOR = 100, 1e-6
-STEP = 1 / 32
-HELD_SHARE, MOST_HELD_TOKENS, LEAST_HELD_SENTENCES = 0.1, 20_000, 20
 
 
 class Start(NamedTuple):
@@ -98,7 +102,7 @@ def prepare(corpus: Corpus, options: Options, monitor: Monitor) -> Start:
     else:
         features = new_features(options, batch, corpus.layout, monitor.note)
     keeps_labels = options.plain or is_exact(options, batch)
-    refine: Any = False if keeps_labels else "mask" if has_template_file(options) else True
+    refine: Any = False if keeps_labels else bool(preset_of(options, batch)) or "mask"
     labels, gold, repaired = LabelSet.learn(
         *label_ids(batch.labels), batch.offsets, refine, base.states.labels if base else None
     )
@@ -111,14 +115,6 @@ def prepare(corpus: Corpus, options: Options, monitor: Monitor) -> Start:
         initial = base.weights._replace(columns=previous * states.width + label)
         initial = initial.take(initial.columns < states.score_width)
     return Start(features, states, gold, initial, corpus.layout)
-
-
-def _held_sentences(batch: Batch) -> np.ndarray:
-    """A few stretches of the corpus. Scattered sentences would share too many names with the rest."""
-    count = int(batch.sentence_count * min(HELD_SHARE, MOST_HELD_TOKENS / batch.token_count))
-    if count < LEAST_HELD_SENTENCES:
-        return np.empty(0, np.int64)
-    return ((np.arange(1, 5) * batch.sentence_count // 4)[:, None] - np.arange(count // 4, 0, -1)).ravel()
 
 
 def _in_background(work: Callable[[], Any]) -> Callable[[], Any]:
@@ -142,69 +138,24 @@ def learn(
     exact, began = is_exact(options, batch), time.perf_counter()
     tokenizer = (lambda: base.tokenizer) if base else _in_background(lambda: Tokenizer.learn(batch))
     problem = pose(batch, start.gold, features, states)
-    vocabulary = problem.vocabulary
-    if base and vocabulary is not None:
-        vocabulary = np.union1d(vocabulary, base.vocabulary)
     floor = FLOOR if len(states.labels) > MANY_LABELS and not exact else 0.0
-    monitor.note(
-        f"{problem.sentence_count:,} sentences, {problem.token_count:,} tokens, {len(start.labels):,} labels, "
-        f"{np.count_nonzero(problem.counts):,} attributes"
-        + "; unlikely labels are pruned from the lattice"
-        * bool(floor)
-    )
-    history: list[dict[str, Any]] = []
+    counts = {"sentences": problem.sentence_count, "tokens": problem.token_count}
+    sizes = counts | {"labels": len(start.labels), "attributes": np.count_nonzero(problem.counts)}
+    pruning = "; labels that are far behind are pruned from the lattice" if floor else ""
+    monitor.note(", ".join(f"{size:,} {name}" for name, size in sizes.items()) + pruning)
     info = {
         "crftag": __version__,
         "options": options.record(),
+        "preset": preset_of(options, batch),
         "exact": exact,
-        "corpus": {
-            "sentences": problem.sentence_count,
-            "tokens": problem.token_count,
-            "sha256": corpus.checksum,
-        },
-        "history": history,
+        "corpus": counts | {"sha256": corpus.checksum},
+        "history": [],
     }
-    judge = HeldOut(dev, features, states.labels) if dev else None
-    task = Task(problem, options, start.initial, floor, monitor)
-    if options.algorithm == "lbfgs":
-        epochs: Epochs = lbfgs_epochs(task)
-    else:
-        held = _held_sentences(batch)[: 0 if dev else None]
-        epochs = online_epochs(
-            task, held, HeldOut(batch.take(held), features, states.labels) if len(held) else None
-        )
+    vocabulary = problem.vocabulary
+    if base and vocabulary is not None:
+        vocabulary = np.concatenate([vocabulary, base.vocabulary])
 
-    def pack(epoch: Epoch | None) -> bytes:
-        shell = Shell(features, states, start.layout, tokenizer(), vocabulary, floor, info)
-        if epoch is None:
-            draft = Draft(start.initial or Weights.zeros(np.empty(0, np.int64)))
-        else:
-            draft = Draft(*epoch.weights(), step=None if exact else STEP)
-            calibration = judge.calibrate(epoch.machine()) if judge and not exact else epoch.calibration
-            draft = calibration.applied(draft) if calibration else draft
-        if isinstance(options.max_size, int):
-            return shell.for_size(options.max_size).fitted(draft, options.max_size)[1]
-        return shell.pack(draft)
+    def shell() -> Shell:
+        return Shell(features, states, start.layout, tokenizer(), vocabulary, floor, info)
 
-    best, best_score = None, -1.0
-    try:
-        while True:
-            epoch = next(epochs)
-            record = {"epoch": len(history) + 1, "objective": epoch.objective, "weights": epoch.weight_count}
-            if judge:
-                record["dev"] = judge.score(epoch.machine())
-            history.append(record)
-            if exact or record.get("dev", 0) >= best_score:
-                best, best_score, info["kept"] = epoch, record.get("dev", 0), record["epoch"]
-            monitor.epoch(record | {"seconds": round(time.perf_counter() - began, 4)})
-            monitor.checkpoint(lambda: pack(best))  # noqa: B023
-    except StopIteration as stop:
-        info["stopped"] = stop.value
-        monitor.note(
-            f"stopped: {stop.value}" + f"; keeping epoch {info.get('kept')}" * bool(judge and not exact)
-        )
-    except KeyboardInterrupt:
-        if best:
-            monitor.interrupted(lambda: pack(best))
-        raise
-    return pack(best)
+    return Course(Task(problem, options, start.initial, floor, monitor), batch, dev, info, shell).run(began)

@@ -65,7 +65,7 @@ class Shell(NamedTuple):
         return modelfile.pack(state, thorough)
 
     def for_size(self, most_bytes: int) -> "Shell":
-        """Without the list of the corpus's words, if that would take much of the room. Only `eval` reads it."""
+        """Without the list of the corpus's words, which only `eval` reads, if it would take much room."""
         nothing = Draft(Weights.zeros(np.empty(0, np.int64)))
         bare = self._replace(vocabulary=None)
         if (least := len(bare.pack(nothing, thorough=True))) >= most_bytes:

@@ -75,6 +75,8 @@ class ShardedProblem(Problem):
             raise UsageError(
                 "word.labels needs the whole corpus in one place\nLeave it out, or train without --scheduler."
             )
+        if features.templates.has_tallies:
+            raise UsageError("word.labels needs the whole corpus in one place\nLeave it out, or --scheduler.")
         super().__init__(sample, gold, features, states)
         self.sentence_count = sum(found.sentences for found in sites.values())
         self.token_count = sum(found.tokens for found in sites.values())

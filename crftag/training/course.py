@@ -1,0 +1,107 @@
+"""The course of a run: epoch after epoch, keeping the best, and at the end a model's bytes."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from crftag.corpus import Batch
+from crftag.training.heldout import HeldOut
+from crftag.training.methods import Epoch, Epochs, Task, lbfgs_epochs, online_epochs
+from crftag.training.recipes import choose_recipe
+from crftag.training.saving import Draft, Shell
+
+HELD_SHARE, MOST_HELD_TOKENS, LEAST_HELD_SENTENCES = 0.1, 12_000, 20
+LEVELS, LEVELS_TO_SIZE = 127, 40  # of the rounded weights, on each side of 0
+
+
+def _held_sentences(batch: Batch) -> np.ndarray:
+    """A few stretches of the corpus. Scattered sentences would share too many names with the rest."""
+    count = int(batch.sentence_count * min(HELD_SHARE, MOST_HELD_TOKENS / batch.token_count))
+    if count < LEAST_HELD_SENTENCES:
+        return np.empty(0, np.int64)
+    return ((np.arange(1, 5) * batch.sentence_count // 4)[:, None] - np.arange(count // 4, 0, -1)).ravel()
+
+
+class Course:
+    """`info` is the model's, and gains the run's history. `shell` gives the rest of the model."""
+
+    def __init__(
+        self, task: Task, batch: Batch, dev: Batch | None, info: dict[str, Any], shell: Callable[[], Shell]
+    ) -> None:
+        self.task, self.batch, self.info, self.shell = task, batch, info, shell
+        self.is_exact, self.max_size = info["exact"], task.options.max_size
+        self.dev = HeldOut(dev, task.problem.features, task.problem.states.labels) if dev else None
+
+    def _epochs(self) -> Iterator[Epoch]:
+        self.info["stopped"] = yield from self._method()
+
+    def _method(self) -> Epochs:
+        problem, options = self.task.problem, self.task.options
+        if options.algorithm == "lbfgs":
+            return lbfgs_epochs(self.task)
+        held, held_out = np.empty(0, np.int64) if self.dev else _held_sentences(self.batch), None
+        if len(held):
+            items, tokens = problem.examples.items, self.batch.tokens_of(held)
+            items = items._replace(starts=items.starts[tokens], ends=items.ends[tokens])
+            held_out = HeldOut(self.batch.take(held), problem.features, problem.states.labels, items)
+        recipe = choose_recipe(options, problem, self.info["preset"])
+        return online_epochs(self.task, recipe, held, held_out, self._cut_off if self.max_size else None)
+
+    def _draft(self, epoch: Epoch) -> Draft:
+        weights, importance = epoch.weights()
+        if self.is_exact or self.task.problem.has_large_values or not weights.values.any():
+            return Draft(weights, importance)
+        levels = LEVELS_TO_SIZE if self.max_size else LEVELS
+        return Draft(weights, importance, step=float(np.abs(weights.values).max()) / levels)
+
+    def _fitted(self, draft: Draft) -> tuple[np.ndarray, bytes]:
+        assert isinstance(self.max_size, int)
+        return self.shell().for_size(self.max_size).fitted(draft, self.max_size)
+
+    def _cut_off(self, epoch: Epoch) -> float:
+        """The importance of the least weight that fits --max-size."""
+        draft = self._draft(epoch)
+        assert draft.importance is not None
+        return float(draft.importance[self._fitted(draft)[0]].min(initial=np.finfo(np.float32).max))
+
+    def pack(self, epoch: Epoch) -> bytes:
+        draft = self._draft(epoch)
+        calibration = (
+            self.dev.calibrate(epoch.machine()) if self.dev and not self.is_exact else epoch.calibration
+        )
+        draft = calibration.applied(draft) if calibration else draft
+        return self._fitted(draft)[1] if self.max_size else self.shell().pack(draft)
+
+    def run(self, began: float) -> bytes:
+        monitor, history = self.task.monitor, self.info["history"]
+        best: Epoch | None = None
+        best_rank = (False, 0.0)
+
+        def pack_best() -> bytes:
+            assert best is not None
+            return self.pack(best)
+
+        try:
+            for epoch in self._epochs():
+                record = {
+                    "epoch": len(history) + 1,
+                    "objective": epoch.objective,
+                    "weights": epoch.weight_count,
+                }
+                if self.dev:
+                    record["dev"] = self.dev.score(epoch.machine())
+                history.append(record)
+                rank = epoch.is_cut_to_size, 0.0 if self.is_exact else record.get("dev", 0.0)
+                if rank >= best_rank:
+                    best, best_rank, self.info["kept"] = epoch, rank, record["epoch"]
+                monitor.epoch(record | {"seconds": round(time.perf_counter() - began, 4)})
+                monitor.checkpoint(pack_best)
+            kept = f"; keeping epoch {self.info['kept']}" if self.dev and not self.is_exact else ""
+            monitor.note(f"stopped: {self.info['stopped']}{kept}")
+            return pack_best()
+        except KeyboardInterrupt:
+            if best:
+                monitor.interrupted(pack_best)
+            raise

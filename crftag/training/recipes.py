@@ -1,0 +1,70 @@
+"""The settings of the default trainer. Each was chosen on the dev sets of many corpora."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from crftag.kernels.learning import Loss
+from crftag.kernels.simd import aligned_zeros
+from crftag.training.options import Options
+from crftag.training.problem import Problem
+
+
+class Recipe(NamedTuple):
+    rate: float = 0.15
+    first_squares: float = 0.3  # the larger, the smaller a rare attribute's steps
+    l2: float = 0.3
+    dropout: float = 0.25
+    margin: float = 5.0  # by which the gold label should win
+    recall_margin: float = 2.0  # on top, where a span's token is taken for O
+    least_importance: float = 0.01  # weights below it are cut in the closing epochs
+    tolerance: float = 0.03  # of the objective's fall in an epoch, a token
+    least_tokens: int = 400_000  # to learn from before stopping: a small corpus needs more epochs
+    most_epochs: int = 20
+    closing_epochs: int = 2
+
+    def loss(self, problem: Problem) -> Loss:
+        states, labels = problem.states, problem.states.labels
+        costs = aligned_zeros(len(labels), states.width)
+        costs[:, : len(labels)] = self.margin
+        if labels.scheme and labels.outside >= 0:
+            costs[:, labels.outside] += self.recall_margin
+        np.fill_diagonal(costs, 0)
+        # Updating the transitions costs about as much as a token for each state.
+        delay = min(100 + states.count, problem.token_count // 200)
+        return Loss(costs, self.dropout, 0, floor=max(1e-3, 1e-5 * len(labels)), negligible=0.05, delay=delay)
+
+
+WORDS = Recipe()
+CHARACTERS = Recipe(margin=2.5, least_importance=0.003)
+# Users' feature sets are leaner than the presets: they learn faster, and dropout or a wide margin hurts.
+OWN_FEATURES = Recipe(
+    first_squares=0.01,
+    l2=0.0,
+    dropout=0.0,
+    margin=2.0,
+    recall_margin=0.0,
+    least_importance=0.003,
+    tolerance=0.25,
+    least_tokens=350_000,
+    closing_epochs=1,
+)
+PLAIN = OWN_FEATURES._replace(margin=0.0, tolerance=0.001, closing_epochs=2)
+PERCEPTRON = PLAIN._replace(tolerance=0.0, most_epochs=10)
+CLOSING_EPOCHS_TO_SIZE = 4
+
+
+def choose_recipe(options: Options, problem: Problem, preset: str | None) -> Recipe:
+    """The recipe for these features, with what the options say in place of its own settings."""
+    recipe = {None: OWN_FEATURES, "characters": CHARACTERS}.get(preset, WORDS)
+    if options.plain or options.algorithm == "perceptron":
+        recipe = PLAIN if options.algorithm == "sgd" else PERCEPTRON
+    if problem.has_large_values:  # then a small weight may matter much
+        recipe = recipe._replace(least_importance=0.0)
+    if options.max_size:
+        recipe = recipe._replace(closing_epochs=CLOSING_EPOCHS_TO_SIZE)
+    if options.epochs or options.tol is not None:
+        recipe = recipe._replace(tolerance=-math.inf, least_tokens=0, most_epochs=1000)
+    given = {"rate": options.rate, "l2": options.l2, "tolerance": options.tol, "most_epochs": options.epochs}
+    return recipe._replace(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
