@@ -14,7 +14,7 @@ from crftag.corpus import Batch
 from crftag.decoder import Decoder
 from crftag.errors import CrftagError, ModelError, UsageError
 from crftag.features.extractor import Features
-from crftag.features.index import AttributeIndex
+from crftag.features.index import TRANSITIONS, AttributeIndex
 from crftag.features.templates import Templates
 from crftag.files import FilePath, display_name, read_blocks, write_whole
 from crftag.formats.layout import Layout
@@ -69,6 +69,8 @@ class Model:
             raise ValueError("its order or pruning is impossible")
         self.states = States(labels, int(state["order"]), templates.has_edges)
         self.weights = Weights.from_state(state["weights"], len(index), len(labels), templates.has_edges)
+        if templates.has_edges:
+            _check_pair_weights(self.features, self.weights.take(self.weights.columns >= self.states.width))
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return Model, (self.content,)
@@ -175,6 +177,16 @@ class Model:
         from crftag.analysis import sentence_bounds
 
         return sentence_bounds(self.tokenizer, text)
+
+
+def _check_pair_weights(features: Features, weights: Weights) -> None:
+    """Kernels have room for the scores of label pairs only where an edge template gives them."""
+    members, index = features.templates.members, features.index
+    names = {t.name for t in members if t.edge} - {t.name for t in members if not t.edge} - {TRANSITIONS}
+    is_edge = np.zeros(len(index), bool)
+    is_edge[index.roots([*names], add=False)] = True
+    if not is_edge[index.root_of_each()[weights.attributes]].all():
+        raise ValueError("a label pair has a weight outside the edge templates")
 
 
 def _lexicon(state: dict[str, Any]) -> Any:

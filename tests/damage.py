@@ -67,6 +67,7 @@ def _spoilt_array(random, array):
     if way < 4 and len(flat):
         odd = [0, 1, 2, -1, 16, 17, 127, 255, len(flat), 2**31 - 1, 2**62, int(flat.max()) + 1]
         odd += [np.nan, np.inf, 1e11, -1e11, 3e38] * (flat.dtype.kind == "f")
+        odd += random.choices(flat, k=8)
         places = slice(None) if way == 0 else random.choices(range(len(flat)), k=way)
         flat[places] = np.array(random.choice(odd)).astype(flat.dtype)
         return flat.reshape(array.shape)

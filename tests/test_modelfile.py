@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from conftest import SAMPLE, run
 from damage import damaged_model, with_manifest, with_members
+from twins import Twins, plain_labels
 
 from crftag import limits, modelfile
 from crftag.errors import ModelError
@@ -85,7 +86,7 @@ FORGERIES = [
     ("labels/names", lambda names: []),
     ("order", lambda _: 3),
     ("floor", lambda _: float("nan")),
-    ("templates/members", lambda members: members * limits.TEMPLATES),
+    ("templates/members", lambda members: members[:1] * (limits.TEMPLATES + 1)),
     ("templates/members", lambda _: [["far", [["word", 2**31, []]], False]]),
     ("templates/members", lambda _: [["long", [["word", 0, [["prefix", -1]]]], False]]),
     ("info/history", lambda _: [{"epoch": 1, "objective": "low"}]),
@@ -103,6 +104,15 @@ def test_impossible_contents_are_refused_despite_a_right_checksum(content, path,
     owner[key] = change(owner[key])
     with pytest.raises(ModelError, match="is not a valid model"):
         Model(modelfile.pack(state))
+
+
+def test_only_edge_templates_may_weigh_label_pairs():
+    state = modelfile.unpack(Twins(plain_labels(3), 2, "edges").model().content)
+    previous = state["weights"]["previous"]
+    for place in np.flatnonzero(previous == 0):
+        state["weights"]["previous"] = previous + (np.arange(len(previous)) == place)
+        with pytest.raises(ModelError, match="outside the edge templates"):
+            Model(modelfile.pack(state))
 
 
 @pytest.mark.parametrize("claim", [{"shape": [2**40]}, {"dtype": "|O"}, {"stored": "|O"}, {"$array": "../x"}])

@@ -88,7 +88,7 @@ def test_the_logged_objective_is_the_saved_models(train):
 @pytest.mark.parametrize("algorithm", ["sgd", "lbfgs"])
 def test_l1_gives_real_zeros(train, algorithm):
     options = SAMPLE / "train.conll", *POS, "-a", algorithm, "--epochs", 30
-    dense, sparse = train(*options), train(*options, "--l1", 0.5)
+    dense, sparse = train(*options), train(*options, "--l1", 2)
     assert sparse.weights.values.all()
     assert len(sparse.weights.values) < len(dense.weights.values) / 3
     assert accuracy(sparse, sample("test.conll", 1)) > 0.75

@@ -73,6 +73,14 @@ class AttributeIndex:
             ids[level] = self.children(ids[parents[level]], values[level - 1], add=True)
         return ids
 
+    def root_of_each(self) -> np.ndarray:
+        """For each attribute, the one that stands for its template."""
+        parents, _ = self.nodes()
+        roots = np.where(parents == NONE, np.arange(len(parents)), parents)
+        while not np.array_equal(higher := roots[roots], roots):
+            roots = higher
+        return roots
+
     def paths(self, attributes: np.ndarray) -> list[list[str]]:
         """For each attribute, its template's name and then its values."""
         (parents, values), texts = self.nodes(), self.values.strings.tolist()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crftag.errors import ModelError
-from crftag.features.index import NONE, READY_MADE, TRANSITIONS
+from crftag.features.index import READY_MADE, TRANSITIONS
 from crftag.features.language import KEYWORDS
 from crftag.model import Model
 from crftag.tables import as_text_cell, escaped, tsv_cell
@@ -46,15 +46,6 @@ def name_attributes(model: Model, attributes: np.ndarray) -> list[Attribute]:
         ]
     except (UnicodeDecodeError, KeyError):
         raise ModelError("the model's attributes have impossible names\nTrain it again.") from None
-
-
-def roots_of(model: Model) -> np.ndarray:
-    """For each attribute, the one that stands for its template."""
-    parents, _ = model.features.index.nodes()
-    roots = np.where(parents == NONE, np.arange(len(parents)), parents)
-    while not np.array_equal(higher := roots[roots], roots):
-        roots = higher
-    return roots
 
 
 def column_labels(model: Model, columns: np.ndarray) -> tuple[list[int], list[int]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crftag.features.index import TRANSITIONS
-from crftag.inspection.naming import column_labels, decimals, name_attributes, roots_of
+from crftag.inspection.naming import column_labels, decimals, name_attributes
 from crftag.model import Model
 from crftag.weights import Weights
 
@@ -91,7 +91,8 @@ def _training(info: dict[str, Any]) -> dict[str, Any]:
 
 
 def summarize(model: Model, top: int) -> dict[str, Any]:
-    features, weights, roots, sizes = model.features, model.weights, roots_of(model), _part_sizes(model)
+    features, weights, sizes = model.features, model.weights, _part_sizes(model)
+    roots = features.index.root_of_each()
     is_transition = roots[weights.attributes] == features.index.roots([TRANSITIONS], add=False)[0]
     templates = _templates(model, roots, sizes)
     return _training(model.info) | {
