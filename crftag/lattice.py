@@ -25,7 +25,7 @@ class Machine(NamedTuple):
 
     def score(self, items: Items, start: int, stop: int) -> np.ndarray:
         """The scores of the items start:stop."""
-        own = items._replace(starts=items.starts[start:stop], ends=items.ends[start:stop])
+        own = items.take(slice(start, stop))
         staged = staging_for(16 * int((own.ends - own.starts).max(initial=0)), 16)
         scores = aligned_zeros(stop - start, self.states.score_width)
         add_scores(self.table, own, np.array([0, len(scores)]), staged, scores)

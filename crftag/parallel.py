@@ -22,3 +22,16 @@ def map_in_threads(function: Callable[[Any], Result], inputs: Sequence[Any], thr
 
     with ThreadPoolExecutor(threads) as pool:
         return [*pool.map(function, inputs)]
+
+
+def in_background(work: Callable[[], Result], threads: int | None) -> Callable[[], Result]:
+    """Start `work` beside this thread, or with one thread do it now. Calling the result waits for it."""
+    if thread_count(threads) == 1:
+        result = work()
+        return lambda: result
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future.result

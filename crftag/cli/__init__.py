@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits. A command's module loads only when it runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -64,6 +65,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows `import numpy`
     # Leave by an exception, so that half-written files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
     try:
         crftag(prog_name="crftag")
     finally:
@@ -71,3 +73,4 @@ def main() -> None:
             sys.stdout.flush()
         # What could not be flushed has been reported, and Python would try again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        gc.freeze()  # spares the collections at exit

@@ -15,6 +15,7 @@ from crftag.kernels.loader import inline, kernel, routine
 from crftag.kernels.simd import WIDTH, load, prefetch, splat, sqrt, store
 
 DENSE, SPARSE = 0, 1
+AHEAD = 24  # entries whose handles are already on their way from memory
 
 
 class Table(NamedTuple):
@@ -33,6 +34,9 @@ class Items(NamedTuple):
     values: np.ndarray  # float32 [entries], or empty if all are 1
     starts: np.ndarray  # int64 [items]
     ends: np.ndarray
+
+    def take(self, selection: np.ndarray | slice) -> "Items":
+        return self._replace(starts=self.starts[selection], ends=self.ends[selection])
 
 
 class Staged(NamedTuple):
@@ -53,9 +57,10 @@ def partner(lane: int, width: int) -> int:
 def stage(table: Table, items: Items, first: int, last: int, dropout: float, seed: int, into: Staged) -> None:
     """Stage items first:last. A share `dropout` of the entries is left out, and the rest scaled up."""
     scale, threshold = np.float32(1 / (1 - dropout)), int(dropout * 65536)
-    dense = sparse = 0
+    dense, sparse, final = 0, 0, len(items.attributes) - 1
     for item in range(last - first):
         for entry in range(items.starts[first + item], items.ends[first + item]):
+            prefetch(table.handles, items.attributes[min(entry + AHEAD, final)])
             handle = table.handles[items.attributes[entry]]
             if threshold:
                 noise = (entry + seed) * MULTIPLIER
@@ -135,9 +140,3 @@ def update(table: Table, staged: Staged, item: int, gradients: np.ndarray, step:
                 slope /= np.sqrt(step.squares[place])
             step.target[place] += slope * rate
             place += 1
-
-
-@kernel
-def count_attributes(attributes: np.ndarray, counts: np.ndarray) -> None:
-    for attribute in attributes:
-        counts[attribute] += 1

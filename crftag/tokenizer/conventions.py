@@ -34,7 +34,8 @@ def _in_addresses(gaps: np.ndarray, left: np.ndarray, right: np.ndarray, telling
     possible = IN_ADDRESSES.take(left) & IN_ADDRESSES.take(right)
     stretches = np.cumsum((np.diff(gaps, prepend=0) != 1) | ~possible)
     last = np.zeros(len(gaps) + 1, np.int64)
-    ending = np.flatnonzero(possible & ENDS_ADDRESS.take(right) & np.isin(stretches, stretches[telling]))
+    is_told = np.bincount(stretches[telling], minlength=len(last)) > 0
+    ending = np.flatnonzero(possible & ENDS_ADDRESS.take(right) & is_told[stretches])
     np.maximum.at(last, stretches[ending], gaps[ending])
     return possible & (gaps <= last[stretches])
 
@@ -87,7 +88,8 @@ def tokenised_lines(
     is_last = (before[cuts + 1] == LINE_START) | CLOSING.take(symbols[cuts + 1])
     raw = ALPHANUMERIC.take(left) & (NEVER_IN_TOKENS.take(right) | STOP.take(right) & is_last)
     raw |= NEVER_IN_TOKENS.take(left) & ALPHANUMERIC.take(right)
-    return np.setdiff1d(*[np.searchsorted(offsets, found, "right") - 1 for found in (alone, cuts[raw])])
+    has_alone, has_raw = (np.diff(np.searchsorted(found, offsets)) > 0 for found in (alone, cuts[raw]))
+    return np.flatnonzero(has_alone & ~has_raw)
 
 
 def sentence_priors(pieces: Pieces, opens_token: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,18 +1,21 @@
 """The course of a run: epoch after epoch, keeping the best, and at the end a model's bytes."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from crftag.corpus import Batch
+from crftag.parallel import in_background
 from crftag.training.heldout import HeldOut
 from crftag.training.methods import Epoch, Epochs, Task, lbfgs_epochs, online_epochs
 from crftag.training.recipes import choose_recipe
 from crftag.training.saving import Draft, Shell
 
 HELD_SHARE, MOST_HELD_TOKENS, LEAST_HELD_SENTENCES = 0.1, 12_000, 20
+SHORT_EPOCH_TOKENS = 1_000_000
 LEVELS, LEVELS_TO_SIZE = 127, 40  # of the rounded weights, on each side of 0
 
 
@@ -32,7 +35,12 @@ class Course:
     ) -> None:
         self.task, self.batch, self.info, self.shell = task, batch, info, shell
         self.is_exact, self.max_size = info["exact"], task.options.max_size
-        self.dev = HeldOut(dev, task.problem.features, task.problem.states.labels) if dev else None
+        features, labels, self.threads = (
+            task.problem.features,
+            task.problem.states.labels,
+            task.options.threads,
+        )
+        self.dev = in_background(lambda: HeldOut(dev, features, labels), self.threads) if dev else None
 
     def _epochs(self) -> Iterator[Epoch]:
         self.info["stopped"] = yield from self._method()
@@ -43,8 +51,7 @@ class Course:
             return lbfgs_epochs(self.task)
         held, held_out = np.empty(0, np.int64) if self.dev else _held_sentences(self.batch), None
         if len(held):
-            items, tokens = problem.examples.items, self.batch.tokens_of(held)
-            items = items._replace(starts=items.starts[tokens], ends=items.ends[tokens])
+            items = problem.examples.items.take(self.batch.tokens_of(held))
             held_out = HeldOut(self.batch.take(held), problem.features, problem.states.labels, items)
         recipe = choose_recipe(options, problem, self.info["preset"])
         return online_epochs(self.task, recipe, held, held_out, self._cut_off if self.max_size else None)
@@ -67,12 +74,27 @@ class Course:
         return float(draft.importance[self._fitted(draft)[0]].min(initial=np.finfo(np.float32).max))
 
     def pack(self, epoch: Epoch) -> bytes:
+        calibration = epoch.calibration
+        if self.dev and not self.is_exact:
+            dev = self.dev()
+            calibration = in_background(lambda: dev.calibrate(dev.sample(epoch.machine())), self.threads)
         draft = self._draft(epoch)
-        calibration = (
-            self.dev.calibrate(epoch.machine()) if self.dev and not self.is_exact else epoch.calibration
-        )
-        draft = calibration.applied(draft) if calibration else draft
+        draft = calibration().applied(draft) if calibration else draft
         return self._fitted(draft)[1] if self.max_size else self.shell().pack(draft)
+
+    def _scored_epochs(self) -> Iterator[tuple[Epoch, float | None]]:
+        """Where epochs are short, each is scored on another core during the next."""
+        dev, lag = self.dev, self.task.problem.token_count < SHORT_EPOCH_TOKENS
+        if dev is None:
+            yield from ((epoch, None) for epoch in self._epochs())
+            return
+        waiting: deque[tuple[Epoch, Callable[[], float]]] = deque()
+        for epoch in self._epochs():
+            waiting.append((epoch, in_background(lambda own=epoch: dev().score(own.machine()), self.threads)))  # type: ignore[misc]
+            if len(waiting) > lag:
+                earliest, score = waiting.popleft()
+                yield earliest, score()
+        yield from ((epoch, score()) for epoch, score in waiting)
 
     def run(self, began: float) -> bytes:
         monitor, history = self.task.monitor, self.info["history"]
@@ -84,14 +106,14 @@ class Course:
             return self.pack(best)
 
         try:
-            for epoch in self._epochs():
+            for epoch, score in self._scored_epochs():
                 record = {
                     "epoch": len(history) + 1,
                     "objective": epoch.objective,
                     "weights": epoch.weight_count,
                 }
-                if self.dev:
-                    record["dev"] = self.dev.score(epoch.machine())
+                if score is not None:
+                    record["dev"] = score
                 history.append(record)
                 rank = epoch.is_cut_to_size, 0.0 if self.is_exact else record.get("dev", 0.0)
                 if rank >= best_rank:

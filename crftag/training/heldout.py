@@ -19,9 +19,9 @@ from crftag.scoring import main_score
 from crftag.training.saving import Draft
 from crftag.weights import Weights
 
-OUTSIDE_BIASES = np.arange(-6, 1.1, 0.5)
+OUTSIDE_BIASES = np.arange(-6, 1.6, 0.75)
 SAMPLE_TOKENS = 30_000
-SHARPEST, BISECTIONS = 8.0, 7
+SECANT_STEPS, CLOSE_ENOUGH = 5, 0.02
 
 
 class Calibration(NamedTuple):
@@ -50,6 +50,10 @@ def _gold_ids(batch: Batch, known: list[str]) -> tuple[list[str], np.ndarray]:
     names, ids = label_ids(batch.labels)
     numbers = {name: number for number, name in enumerate(dict.fromkeys([*known, *names]))}
     return list(numbers), np.array([*(numbers[name] for name in names), -1], np.int32)[ids]
+
+
+def _log_odds(share: float) -> float:
+    return math.log(max(share, 1e-6) / max(1 - share, 1e-6))
 
 
 def score_model(model: Model, batch: Batch) -> float:
@@ -86,12 +90,15 @@ class HeldOut:
         lattices = self._lattices(machine, SLICE_FLOATS // machine.states.score_width + 1)
         return self._score(np.concatenate([lattice.best()[0] for lattice in lattices]), self.offsets)
 
-    def calibrate(self, machine: Machine) -> Calibration:
-        lattice = next(
-            self._lattices(machine, min(SAMPLE_TOKENS, 4 * SLICE_FLOATS // machine.states.score_width + 1))
+    def sample(self, machine: Machine) -> Lattice:
+        """Enough of the sentences to calibrate on. Its scores stay as they are if the weights change."""
+        return next(
+            self._lattices(machine, min(SAMPLE_TOKENS, 4 * SLICE_FLOATS // machine.states.score_width))
         )
-        bias = self._fit_outside_bias(lattice) if self.bias != NONE else 0.0
-        return Calibration(self.bias, self.labels.outside, bias, self._fit_sharpness(lattice))
+
+    def calibrate(self, sample: Lattice) -> Calibration:
+        bias = self._fit_outside_bias(sample) if self.bias != NONE else 0.0
+        return Calibration(self.bias, self.labels.outside, bias, self._fit_sharpness(sample))
 
     def _fit_outside_bias(self, lattice: Lattice) -> float:
         """Add to the score of O what gives the best F1, and return it. Rare spans are found too seldom."""
@@ -99,7 +106,7 @@ class HeldOut:
         for bias in OUTSIDE_BIASES:
             lattice.scores[:, self.labels.outside] = outside + bias
             scores.append(self._score(lattice.best()[0], lattice.offsets))
-        smooth = np.convolve(np.pad(scores, 1, "edge"), [0.3, 0.4, 0.3], "valid") - 1e-4 * np.abs(
+        smooth = np.convolve(np.pad(scores, 1, "edge"), [0.25, 0.5, 0.25], "valid") - 1e-4 * np.abs(
             OUTSIDE_BIASES
         )
         bias = float(OUTSIDE_BIASES[smooth.argmax()])
@@ -117,18 +124,27 @@ class HeldOut:
         if scheme:
             found, true = (read_spans(self.names, ids, lattice.offsets, scheme) for ids in (chosen, gold))
             keys = [(s.starts * (len(gold) + 1) + s.ends) * len(self.names) + s.types for s in (found, true)]
-            is_right = np.isin(*keys)
+            is_right = np.append(keys[1], -1)[np.searchsorted(keys[1], keys[0])] == keys[0]
         else:
             is_right = (chosen == gold)[gold >= 0]
         if not len(is_right):
             return 1.0
         share = (is_right.sum() + 1) / (len(is_right) + 2)  # a few answers can't prove certainty
-        low, high = -math.log(SHARPEST), math.log(SHARPEST)
-        for _ in range(BISECTIONS):
-            sharpened = lattice.scaled(math.exp(middle := (low + high) / 2))
+
+        def excess(log_factor: float) -> float:
+            sharpened = lattice.scaled(math.exp(log_factor))
             if scheme:
                 confidence = sharpened.posteriors(chosen, scheme).span_probabilities
             else:
                 confidence = sharpened.posteriors().marginals[np.flatnonzero(gold >= 0), chosen[gold >= 0]]
-            low, high = (middle, high) if confidence.mean() < share else (low, middle)
-        return math.exp((low + high) / 2)
+            return _log_odds(float(confidence.mean())) - _log_odds(share)
+
+        # In log-odds the excess is close to a line, so a few secant steps find its zero.
+        guess, slope, error = -0.5, 2.0, excess(-0.5)
+        for _ in range(SECANT_STEPS):
+            if abs(error) < CLOSE_ENOUGH:
+                break
+            step = min(max(-error / slope, -1), 1)
+            guess, before, error = guess + step, error, excess(guess + step)
+            slope = max((error - before) / step, 0.5)
+        return math.exp(guess)

@@ -10,6 +10,7 @@ import numpy as np
 from crftag.errors import TrainingError
 from crftag.lattice import Machine
 from crftag.memory import require_memory
+from crftag.parallel import in_background
 from crftag.training import lbfgs
 from crftag.training.heldout import Calibration, HeldOut
 from crftag.training.monitor import Monitor
@@ -28,10 +29,11 @@ SMALLER = "Use --pairs seen, a higher --min-count or a lower --order."
 class Epoch(NamedTuple):
     objective: float
     weight_count: int
-    # The rest stay as they are while training goes on.
     machine: Callable[[], Machine]
     weights: Callable[[], tuple[Weights, np.ndarray | None]]  # with their importance, if known
-    calibration: Calibration | None = None  # where it had to be fitted before all sentences were learnt
+    calibration: Callable[[], Calibration] | None = (
+        None  # where it had to be fitted before all sentences were learnt
+    )
     is_cut_to_size: bool = False  # then no earlier epoch is worth keeping
 
 
@@ -44,6 +46,7 @@ class Task(NamedTuple):
     initial: Weights | None
     floor: float  # for decoding
     monitor: Monitor
+    has_dev: bool = False  # then any epoch may be the one to keep; otherwise it is the last
 
     def choice(self, default_from: float) -> Choice:
         """`default_from`: the count from which an attribute gets every pair, where --pairs doesn't say."""
@@ -103,7 +106,7 @@ def lbfgs_epochs(task: Task) -> Epochs:
 
 def _dense_from(problem: Problem) -> float:
     """Attributes seen this often get a weight for every label; for rarer ones that isn't worth the memory."""
-    least, rows = 1 + problem.states.width // 24, DENSE_FLOATS // problem.states.width
+    least, rows = 2 + problem.states.width // 64, DENSE_FLOATS // problem.states.width
     if rows < len(problem.counts):
         return max(least, np.partition(problem.counts, -rows)[-rows] + 1)
     return least
@@ -145,6 +148,7 @@ def online_epochs(
 
     def epoch(sentences: np.ndarray, pace: float) -> Epoch:
         objective, values = trainer.epoch(sentences, pace, task.monitor.progress), trainer.values()
+        values = values.copy() if task.has_dev else values
         machine, weights = partial(trainer.machine, values, task.floor), partial(trainer.weights, values)
         return Epoch(objective, weight_count, machine, weights, calibration, is_cut)
 
@@ -165,7 +169,9 @@ def online_epochs(
         yield (last := epoch(sentences, 1.0))
         closing -= 1
     if held_out and closing:
-        calibration = held_out.calibrate(last.machine())
+        calibration = in_background(
+            partial(held_out.calibrate, held_out.sample(last.machine())), task.options.threads
+        )
     for left in range(closing, 0, -1):
         catching_up = held if left == closing else held[:0]
         yield (last := epoch(np.concatenate([everything, catching_up]), left / (closing + 1)))

@@ -48,7 +48,7 @@ class OnlineTrainer(ABC):
 
     @abstractmethod
     def values(self) -> np.ndarray:
-        """A copy of the model's weights, laid out like the table."""
+        """The model's weights, laid out like the table."""
 
     def weights(self, values: np.ndarray) -> tuple[Weights, np.ndarray | None]:
         """Those of `values` that are worth keeping, and their importance if the trainer knows it."""
@@ -81,7 +81,7 @@ class AdaGrad(OnlineTrainer):
         return total + shrink(self._step(pace), *penalties) if any(penalties) else total
 
     def values(self) -> np.ndarray:
-        return self.table.weights.copy()
+        return self.table.weights
 
     def weights(self, values: np.ndarray) -> tuple[Weights, np.ndarray]:
         places = np.flatnonzero(values != 0)

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from crftag.characters import normalized
-from crftag.corpus import WORD, Batch, slices
+from crftag.corpus import WORD, Batch
 from crftag.features.extractor import Features
 from crftag.features.index import NONE
 from crftag.features.tally import with_tallies
 from crftag.graph import States
+from crftag.kernels.counting import count_attributes, list_pairs
 from crftag.kernels.learning import Examples, Learner
 from crftag.kernels.simd import aligned_zeros
-from crftag.kernels.weights import Table, count_attributes
+from crftag.kernels.weights import Items, Table
 from crftag.memory import require_memory
 from crftag.strings import ranges
 from crftag.training.likelihood import Likelihood, Objective
@@ -26,6 +27,17 @@ def distinct(keys: np.ndarray) -> np.ndarray:
     """As np.unique, which is several times slower."""
     keys = np.sort(keys)
     return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def _pairs(items: Items, columns: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:
+    """The distinct keys of each slice of the items."""
+    found = []
+    for start in range(0, len(columns) if wanted.any() else 0, SLICE_TOKENS):
+        some = items.take(slice(start, start + SLICE_TOKENS))
+        keys = np.empty(int((some.ends - some.starts).sum()) + 1, np.int64)
+        count = list_pairs(some, columns[start : start + SLICE_TOKENS].astype(np.int32), wanted, keys)
+        found.append(distinct(keys[:count]))
+    return found
 
 
 class Problem:
@@ -67,27 +79,18 @@ class Problem:
     def seen_pairs(self, wanted: np.ndarray) -> np.ndarray:
         """The keys of the pairs of a `wanted` attribute and a gold label, or label pair, that occur."""
         items, gold, offsets = self.examples
-        width, before = self.states.width, np.roll(gold, 1)
+        before, states = np.roll(gold, 1), np.roll(self.states.along(gold, offsets), 1)
         before[offsets[:-1]] = -1
-        found = [NO_KEYS]
-        for first, end in slices(offsets, SLICE_TOKENS) if (wanted & ~self.is_link).any() else ():
-            start, stop = offsets[first], offsets[end]
-            base, sizes = items.starts[start], items.ends[start:stop] - items.starts[start:stop]
-            entries = np.flatnonzero(wanted.take(items.attributes[base : items.ends[stop - 1]]))
-            tokens = np.repeat(np.arange(start, stop, dtype=np.int32), sizes).take(entries)
-            attributes, columns = items.attributes.take(base + entries), gold.take(tokens)
-            if self.states.score_width > width:
-                pairs = np.where(
-                    np.minimum(before[tokens], columns) < 0, -1, (before[tokens] + 1) * width + columns
-                )
-                columns = np.where(self.is_edge[attributes], pairs, columns)
-            found.append(distinct((attributes.astype(np.int64) << 32 | columns)[columns >= 0]))
+        follows = (before >= 0) & (gold >= 0)
+        keys = _pairs(items, gold, wanted & ~self.is_edge & ~self.is_link)
+        if (wanted & self.is_edge).any():
+            keys += _pairs(
+                items, np.where(follows, (before + 1) * self.states.width + gold, -1), wanted & self.is_edge
+            )
         if (wanted & self.is_link).any():
-            sources = np.roll(self.states.along(gold, offsets), 1)
-            known = (before >= 0) & (sources >= 0) & (gold >= 0)
-            for attributes in self.links.attributes.reshape(-1, 2).T[:, sources[known]]:
-                found.append(distinct((attributes.astype(np.int64) << 32 | gold[known])[wanted[attributes]]))
-        return distinct(np.concatenate(found))
+            links = self.links.take(np.maximum(states, 0))
+            keys += _pairs(links, np.where(follows & (states >= 0), gold, -1), wanted)
+        return distinct(np.concatenate([NO_KEYS, *keys]))
 
     def likelihood(self, weights: Weights, threads: int | None, floor: float = 0.0) -> Objective:
         return Likelihood(self, weights, threads, floor)

@@ -18,6 +18,7 @@ from crftag.formats.reader import Corpus, label_ids, read_corpus
 from crftag.graph import States
 from crftag.labels import LabelSet
 from crftag.model import Model, load
+from crftag.parallel import in_background
 from crftag.tokenizer import Tokenizer
 from crftag.training.course import Course
 from crftag.training.featureset import (
@@ -117,15 +118,6 @@ def prepare(corpus: Corpus, options: Options, monitor: Monitor) -> Start:
     return Start(features, states, gold, initial, corpus.layout)
 
 
-def _in_background(work: Callable[[], Any]) -> Callable[[], Any]:
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(work)
-    pool.shutdown(wait=False)
-    return future.result
-
-
 def learn(
     corpus: Corpus,
     start: Start,
@@ -136,7 +128,9 @@ def learn(
 ) -> bytes:
     batch, features, states, base = corpus.batch, start.features, start.states, options.init
     exact, began = is_exact(options, batch), time.perf_counter()
-    tokenizer = (lambda: base.tokenizer) if base else _in_background(lambda: Tokenizer.learn(batch))
+    tokenizer = (
+        (lambda: base.tokenizer) if base else in_background(lambda: Tokenizer.learn(batch), options.threads)
+    )
     problem = pose(batch, start.gold, features, states)
     floor = FLOOR if len(states.labels) > MANY_LABELS and not exact else 0.0
     counts = {"sentences": problem.sentence_count, "tokens": problem.token_count}
@@ -158,4 +152,6 @@ def learn(
     def shell() -> Shell:
         return Shell(features, states, start.layout, tokenizer(), vocabulary, floor, info)
 
-    return Course(Task(problem, options, start.initial, floor, monitor), batch, dev, info, shell).run(began)
+    return Course(
+        Task(problem, options, start.initial, floor, monitor, dev is not None), batch, dev, info, shell
+    ).run(began)
