@@ -8,7 +8,8 @@ from conftest import ROOT
 
 SCRIPT = """
 import sys, pytest, fuzz
-tests = "test_lattice.py", "test_gradients.py", "test_templates.py"
+tests = ["test_lattice.py", "test_gradients.py", "test_templates.py"]
+tests += ["test_training.py::test_hundreds_of_labels", "test_training.py::test_unknown_labels_are_summed_over"]
 if status := pytest.main([*tests, "-q", "-x", "-p", "no:cacheprovider"]):
     sys.exit(status)
 fuzz.main(["--cases", "25"])

@@ -104,7 +104,7 @@ def named_weights(model):
     ("more_templates", "options"),
     [
         ("", ("--l1", 0.1, "--pairs", "all", "--min-count", 15)),
-        ("B1:%x[0,1]", ("--order", 2, "--dev", SAMPLE / "test.conll")),
+        ("B1:%x[0,1]", ("--dev", SAMPLE / "test.conll")),
     ],
 )
 def test_training_equals_the_local_run(cluster, corpus, monkeypatch, more_templates, options):
@@ -126,7 +126,7 @@ def test_ready_made_attributes_and_init(cluster, tmp_path, monkeypatch):
     for n in range(3):
         (tmp_path / f"{n}.items").write_text(f"A\tx:{n}.5\tw{n}\nL{n}\ty:-1\n\n" * 3)
     trained(["0.items"], "-i", "crfsuite")[0].save("base.crf")
-    arguments = ["1.items", "2.items"], "-i", "crfsuite", "--init", "base.crf"
+    arguments = ["1.items", "2.items"], "-i", "crfsuite", "--init", "base.crf", "--order", 2
     local, spread = (trained(*arguments, *more)[0] for more in ([], ["--scheduler", cluster.address]))
     assert named_weights(spread) == approx(named_weights(local), abs=1e-3)
 

@@ -247,6 +247,20 @@ def test_one_sentence_at_a_time_equals_many_at_once(pos_model, monkeypatch):
     assert [next(model.tag_many([sentence])) for sentence in sentences[::3]] == expected[::3]
 
 
+def test_word_labels_lists_a_words_usual_labels_but_hides_a_tokens_own(tmp_path):
+    rows = "Run\tV\nrun\tN\nrun\tV\n" + "the\tD\n" * 3 + "\n"
+    (tmp_path / "corpus").write_text(rows * 20 + "the\tX\nonce\tY\n")
+    (tmp_path / "template").write_text("word.labels\n")
+    options = "--columns", "word,label", "-a", "lbfgs", "-t", tmp_path / "template"
+    run("train", tmp_path / "corpus", *options, "-m", tmp_path / "model.crf")
+    model = load(tmp_path / "model.crf")
+    learnt = {path[1] for path in model.features.index.paths(model.weights.attributes)}
+    assert learnt == {"N|V", "D", "?"}  # in training, "once" had no label but its own
+    words = ["RUN", "the", "never"]
+    tokens = extracted(model.features, [{"word": words, "pos": words}], add=False)
+    assert [value for token in tokens for _, value in token] == ["N|V", "D", "?"]
+
+
 def test_a_model_carries_its_templates(tmp_path):
     template, model = tmp_path / "my.template", tmp_path / "model.crf"
     template.write_text("pos\n")

@@ -172,6 +172,16 @@ def test_five_sentences_are_enough(train, algorithm, column):
     assert accuracy(train(sentences, "-a", algorithm), sentences) > 0.9
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_hundreds_of_labels(train, algorithm):
+    """Here weights are sparse, and outside exact mode the lattice is pruned."""
+    coin = random.Random(0)
+    corpus = [[(f"w{n}", f"T{n}") for n in coin.choices(range(250), k=8)] for _ in range(200)]
+    model = train(corpus, "-a", algorithm, "--epochs", 10)
+    assert len(model.labels) > 240
+    assert accuracy(model, corpus) > 0.95
+
+
 def test_one_token_is_enough(train):
     assert train([[("Hi", "INTJ")]]).tag(["Bye", "now"]) == ["INTJ", "INTJ"]
 
