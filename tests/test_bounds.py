@@ -9,7 +9,7 @@ from conftest import ROOT
 SCRIPT = """
 import sys, pytest, fuzz
 tests = ["test_lattice.py", "test_gradients.py", "test_templates.py"]
-tests += ["test_training.py::test_hundreds_of_labels", "test_training.py::test_unknown_labels_are_summed_over"]
+tests += [f"test_training.py::test_{name}" for name in ("hundreds_of_labels", "unknown_labels_are_summed")]
 if status := pytest.main([*tests, "-q", "-x", "-p", "no:cacheprovider"]):
     sys.exit(status)
 fuzz.main(["--cases", "25"])

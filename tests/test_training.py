@@ -128,7 +128,7 @@ def test_order_2_learns_what_order_1_cannot(train, algorithm):
 
 @pytest.mark.parametrize("column", [1, 2], ids=["pos", "ner"])
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_unknown_labels_are_summed_over(train, algorithm, column):
+def test_unknown_labels_are_summed(train, algorithm, column):
     coin, sentences = random.Random(0), sample("train.conll", column)
     halved = [[(word, coin.choice([label, "?"])) for word, label in sentence] for sentence in sentences * 4]
     model = train(halved, "-a", algorithm, "--unknown-label", "?", "--epochs", 15)
