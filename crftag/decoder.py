@@ -1,6 +1,7 @@
 """One thread's tagging: from a batch to a prediction, a slice at a time."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -64,18 +65,13 @@ class Decoder:
             parts.append(
                 self._answer(lattice, lattice.surest() if decoding.posterior else paths, decoding, scheme)
             )
-        prediction = Prediction(
-            self.labels.names,
-            **{
-                name: np.concatenate([part[name] for part in parts], axis=int("nbest" in name))
-                for name in parts[0]
-            },
-        )
+        fields: dict[str, Any] = {
+            name: np.concatenate([part[name] for part in parts], axis=int("nbest" in name))
+            for name in parts[0]
+        }
         if scheme:
-            return prediction._replace(
-                spans=read_spans(prediction.names, prediction.labels, batch.offsets, scheme)
-            )
-        return prediction
+            fields["spans"] = read_spans(self.labels.names, fields["labels"], batch.offsets, scheme)
+        return Prediction(self.labels.names, **fields)
 
     def _given_labels(self, batch: Batch, given: Strings) -> np.ndarray:
         known = Interner(Strings.of(self.labels.names)).find(given)

@@ -13,6 +13,8 @@ from crftag.strings import Strings
 from crftag.weights import even_items, staging_for
 
 MOST_LINKS = 1 << 25
+MOST_FLOOR_STATES = 128
+NO_FLOORS = aligned_zeros(0, 0)
 
 
 class States:
@@ -67,11 +69,29 @@ class States:
         groups = np.minimum(labels, size - 1) * np.int32(self.width * (self.order == 2))
         links, factors = aligned_zeros(2, self.count, self.width)
         graph = Graph(
-            links, factors, np.zeros(1, np.float32), barriers, labels, groups, slack, self.first_group
+            links,
+            factors,
+            np.zeros(1, np.float32),
+            barriers,
+            labels,
+            groups,
+            slack,
+            self.first_group,
+            NO_FLOORS,
         )
         staged = staging_for(len(items.attributes), self.count)
         set_links(table, items, staged, graph)
         return graph, staged
+
+    def with_floors(self, graph: Graph) -> Graph:
+        """The graph for finding just the best path. Floors pay only where any label may follow any."""
+        is_plain = self.order < 2 and self.score_width == self.width and not self.labels.masked
+        if not is_plain or self.count > MOST_FLOOR_STATES:
+            return graph
+        size, floors = len(self.labels), aligned_zeros(self.count, self.count)
+        links = graph.links[:size, :size]
+        floors[:size, :size] = (links[:, None] - links).min(axis=2) * 1.001 - 1e-3  # with room for rounding
+        return graph._replace(floors=np.minimum(floors, 0, out=floors))
 
     def work(self, tokens: int, learning: bool = False) -> Work:
         """Room for sentences of up to this many tokens."""

@@ -1,10 +1,10 @@
 """The questions that can be asked of some sentences' scores."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crftag.graph import States
+from crftag.graph import NO_FLOORS, States
 from crftag.kernels.decoding import Detours, SpanQuery, best_paths, n_best_paths, posteriors, score_paths
 from crftag.kernels.lattice import APART, JOINED, Graph
 from crftag.kernels.simd import aligned_zeros
@@ -22,6 +22,10 @@ class Machine(NamedTuple):
     table: Table
     graph: Graph
     floor: float  # Viterbi drops the states that are this much less likely than a token's best
+
+    @staticmethod
+    def of(states: States, table: Table, links: Items, floor: float) -> "Machine":
+        return Machine(states, table, states.with_floors(states.graph(table, links)[0]), floor)
 
     def score(self, items: Items, start: int, stop: int) -> np.ndarray:
         """The scores of the items start:stop."""
@@ -49,7 +53,10 @@ class Lattice:
         """The lattice that weights `factor` times as large would give."""
         graph, factor = self.machine.graph, np.float32(factor)  # type: ignore[assignment]
         graph = graph._replace(
-            links=graph.links * factor, factors=graph.factors**factor, peak=graph.peak * factor
+            links=graph.links * factor,
+            factors=graph.factors**factor,
+            peak=graph.peak * factor,
+            floors=NO_FLOORS,
         )
         return Lattice(self.machine._replace(graph=graph), self.scores * factor, self.offsets)
 
@@ -66,7 +73,7 @@ class Lattice:
 
     def dead_end(self, sentence: int) -> int:
         """The first token that no legal path reaches, or else the last, where none can end."""
-        reached = self.labels.legal_first
+        reached: Any = self.labels.legal_first
         for token in range(*self.offsets[sentence : sentence + 2]):
             reached = reached & (self.scores[token, : len(self.labels)] > -np.inf)
             if not reached.any():
@@ -102,13 +109,13 @@ class Lattice:
     def surest(self) -> np.ndarray:
         """The legal paths with the highest summed marginals: Viterbi, where links only forbid."""
         states, size = States(self.labels, order=0), len(self.labels)
-        graph, _ = states.graph(self.machine.table, even_items(np.zeros((states.count, 0), np.int32)))
+        no_links = even_items(np.zeros((states.count, 0), np.int32))
         gains, marginals = aligned_zeros(len(self.scores), states.width), self.posteriors().marginals
         gains[:, :size] = np.where(
             self.scores[:, :size] > -np.inf, marginals[:, self.labels.to_user], -np.inf
         )
         floor = 0.0 if self.labels.masked else 1.0  # with nothing forbidden, only a token's best can lead on
-        return Lattice(Machine(states, self.machine.table, graph, floor), gains, self.offsets).best()[0]
+        return Lattice(Machine.of(states, self.machine.table, no_links, floor), gains, self.offsets).best()[0]
 
     def n_best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The best paths [count, T], and their scores [count, S], NaN where a sentence has fewer."""
@@ -117,7 +124,15 @@ class Lattice:
             np.zeros(len(self.offsets) - 1, np.int64),
         )
         detours = Detours(np.zeros(count), np.zeros((count, 3), np.int64))
-        n_best_paths(self.machine.graph, self.work, self.scores, self.offsets, detours, paths, found)
+        n_best_paths(
+            self.machine.graph._replace(floors=NO_FLOORS),
+            self.work,
+            self.scores,
+            self.offsets,
+            detours,
+            paths,
+            found,
+        )
         paths = self.machine.graph.labels[paths]
         totals = np.full((count, len(found)), np.nan)
         for rank in range(found.max(initial=0)):

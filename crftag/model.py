@@ -86,10 +86,8 @@ class Model:
     def machine(self) -> Machine:
         features, states = self.features, self.states
         table = WeightTable.holding(self.weights, len(features.index), states.width).table
-        graph, _ = states.graph(
-            table, states.items(features.index, features.templates.transitions, add=False)
-        )
-        return Machine(states, table, graph, self._floor)
+        links = states.items(features.index, features.templates.transitions, add=False)
+        return Machine.of(states, table, links, self._floor)
 
     @property
     def decoder(self) -> Decoder:

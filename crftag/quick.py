@@ -41,7 +41,7 @@ class QuickTagger:
         text, offsets = np.zeros(MOST_BYTES + 1, np.uint8), np.zeros(2, np.int64)
         cells, labels = np.zeros((1, MOST_TOKENS), np.int32), np.zeros(MOST_TOKENS, np.int32)
         scores = aligned_zeros(MOST_TOKENS, states.score_width)
-        self.text, self.offsets, self.labels = memoryview(text), memoryview(offsets), memoryview(labels)
+        self.text, self.offsets, self.labels = text.data, offsets.data, labels.data
         self.find_cells = find_lines.bind(interner.table, text, offsets, cells[0])
         self.describe = extractor.describer(0)
         decode = best_paths.bind(

@@ -137,7 +137,7 @@ def test_changed_labels_head_the_suspects():
         assert predicted != given
     confidence = [float(row[-1]) for row in suspects]
     assert confidence == sorted(confidence, reverse=True)
-    assert len(changed.keys() & lines[:20]) >= 10
+    assert len(changed.keys() & lines[: len(rows) // 100]) >= 10  # half of them, in a hundredth of the corpus
 
 
 def test_most_of_the_first_thousand_suspects_in_a_noisy_treebank_are_the_changed_labels(shared):

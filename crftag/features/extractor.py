@@ -1,7 +1,8 @@
 """Running templates over sentences. Training and tagging share this code."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,8 @@ CACHE_BYTES = 64 << 20  # for each thread's distinct cells, when tagging
 CHUNK = 4096  # cells or tokens for which the index makes room at a time
 
 
-class Features(NamedTuple):
+@dataclass(frozen=True)
+class Features:
     """All that turns sentences into attribute ids."""
 
     templates: Templates

@@ -39,9 +39,9 @@ class AttributeIndex:
 
     def reserve(self, count: int) -> None:
         """Make room for `count` more attributes."""
-        if 3 * (len(self) + count) > 2 * len(self.pairs.slots):
+        if 2 * (len(self) + count) > len(self.pairs.slots):
             parents, values = self.nodes()
-            slots = np.zeros((1 << (3 * (len(self) + count) // 2).bit_length(), 3), np.int32)
+            slots = np.zeros((1 << (2 * (len(self) + count)).bit_length(), 3), np.int32)
             self.pairs = PairTable(slots, np.zeros(1, np.int64))
             self.children(parents[1:], values[1:], add=True)
 
@@ -163,7 +163,8 @@ class AttributeIndex:
 
 def _levels(parents: np.ndarray) -> list[np.ndarray]:
     """The roots, then their children, and so on."""
-    levels, members = [], np.arange(len(parents)) == NONE
+    levels: list[np.ndarray] = []
+    members = np.arange(len(parents)) == NONE
     while True:
         members = members[parents]
         members[NONE] = False

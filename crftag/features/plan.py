@@ -74,7 +74,8 @@ def compile_plan(templates: Sequence[Template], index: AttributeIndex, add: bool
     offsets = {source: [offset for other, offset in windows if other == source] for source in sources}
     sum_count = max(map(len, offsets.values()), default=0) if presum else 0
 
-    columns, view_facts, head_facts = [], {}, {}
+    columns, view_facts = [], {}
+    head_facts: dict[int, int] = {}
     for source in sources:
         views = view_facts[source] = number_views([c for each in atoms for s, _, c in each if s == source])
         sum_of = {

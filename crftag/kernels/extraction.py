@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from crftag.kernels.interning import MISSING, StringTable, find_string
+from crftag.kernels.lattice import add_to, fill
 from crftag.kernels.loader import kernel, routine
 from crftag.kernels.pairs import PairTable, look_up
-from crftag.kernels.simd import WIDTH, load, splat, store
+from crftag.kernels.simd import WIDTH, load
 from crftag.kernels.views import LABELS, PAD, Views, apply_views
 
 BLOCK = 128
@@ -81,6 +82,18 @@ def fill_windows(
     return sentence
 
 
+@routine
+def add_sums(program: Program, sums: np.ndarray, scores: np.ndarray) -> None:
+    """scores[i] = Σ sums[column, cell, sum], over the windows of the block's i-th token."""
+    for i in range(len(scores)):
+        fill(scores, i, 0.0)
+    for window in range(len(program.windows)):
+        own, here, which = sums[program.windows[window, 0]], program.block[window], program.windows[window, 2]
+        for lane in range(0, sums.shape[3], WIDTH):
+            for i in range(len(scores)):
+                add_to(scores, i, lane, load(own, here[i], which, lane))
+
+
 @kernel
 def extract(
     program: Program,
@@ -120,9 +133,5 @@ def extract(
                     look_up(pairs, parents, values, add, parents[:count])
             for i in range(count):
                 attributes[first + i, template] = parents[i]
-        for i in range(count):
-            for lane in range(0, scores.shape[1], WIDTH):
-                total = splat(0.0)
-                for window in range(len(windows) if lane < sums.shape[3] else 0):
-                    total += load(sums, windows[window, 0], block[window, i], windows[window, 2], lane)
-                store(total, scores, first + i, lane)
+        if scores.shape[1]:
+            add_sums(program, sums, scores[first : first + count])

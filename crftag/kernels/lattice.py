@@ -48,6 +48,9 @@ class Graph(NamedTuple):
     groups: np.ndarray  # int32 [S]: the group that each state leads to
     slack: np.ndarray  # float32 [S]: SLACK for states that can occur, else 0
     first_group: int
+    # float32 [S, S], or empty. Where state b is a token's best, no best path goes through a state s that is
+    # further behind it than -floors[b, s], as no link of s makes up for that.
+    floors: np.ndarray
 
 
 class Work(NamedTuple):
@@ -173,7 +176,13 @@ def forward(mode: int, graph: Graph, work: Work, scores: np.ndarray, floor: floa
         if not (LEAST_SCALE if scaled else LOG_ZERO / 2) < scale < math.inf:
             return -math.inf
         total += math.log(scale) if scaled else scale
+        best = 0
+        for state in range(0, states if mode == BEST and len(graph.floors) else 0, WIDTH):
+            lanes = lanes_at_least(load(work.alpha, t, state), splat(scale))
+            best = state + lowest_bit(lanes) if lanes else best
         for state in range(0, states, WIDTH):
+            if mode == BEST and len(graph.floors):
+                floors = load(graph.floors, best, state)
             alpha = load(work.alpha, t, state)
             alpha = alpha / splat(scale) + load(graph.slack, state) if scaled else alpha - splat(scale)
             store(alpha, work.alpha, t, state)

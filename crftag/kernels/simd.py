@@ -66,11 +66,11 @@ def exp(vector: Vector) -> Vector:
     return np.where(vector < -87, np.float32(0), np.exp(vector))
 
 
-def lane_sum(vector: Vector) -> np.float32:
+def lane_sum(vector: Vector) -> float:
     return vector.sum()
 
 
-def lane_max(vector: Vector) -> np.float32:
+def lane_max(vector: Vector) -> float:
     return vector.max()
 
 

@@ -66,6 +66,7 @@ def stage(table: Table, items: Items, first: int, last: int, dropout: float, see
                 noise = (entry + seed) * MULTIPLIER
                 handle *= (noise ^ noise >> 32) * MULTIPLIER >> 40 & 65535 >= threshold
             value = scale * items.values[entry] if len(items.values) else scale
+            handle *= value != 0
             into.places[DENSE, dense], into.values[DENSE, dense] = handle, value
             into.places[SPARSE, sparse], into.values[SPARSE, sparse] = -handle, value
             dense += handle > 0

@@ -83,9 +83,11 @@ def _clitics(pieces: Pieces, firsts: np.ndarray, sentences: np.ndarray) -> np.nd
     triples = np.flatnonzero((sizes == 3) & (first == LOWER) & (second == APOSTROPHE))
     triples = triples[(lengths[at[triples]] == 1) & (lengths[at[triples] + 2] == 1)]
     letters = pieces.codes[at[triples]]
-    follows_word = LETTER.take(symbols[at[triples] - 1]) & ~np.isin(triples, sentences)
+    follows_word = LETTER.take(symbols[at[triples] - 1]) & ~np.isin(triples, sentences, kind="table")
     found += [
-        triples[letters == one] for one in np.unique(letters) if follows_word[letters == one].mean() > 0.95
+        triples[letters == one]
+        for one in sorted({*letters.tolist()})
+        if follows_word[letters == one].mean() > 0.95
     ]
     return np.concatenate(found)
 

@@ -1,6 +1,7 @@
 """Choosing a new model's features from the options and the corpus."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from crftag.corpus import WORD, Batch
@@ -113,6 +114,7 @@ def inherited_features(base: Features, options: Options) -> Features:
             f"--init keeps its model's templates, which differ from {options.template}\nLeave out -t."
         )
     index = AttributeIndex(base.index.values.strings)
-    index.children(*(part[1:] for part in base.index.nodes()), add=True)
+    parents, values = base.index.nodes()
+    index.children(parents[1:], values[1:], add=True)
     index.word_labels = base.index.word_labels
-    return base._replace(templates=with_order(base.templates, options.order), index=index)
+    return replace(base, templates=with_order(base.templates, options.order), index=index)

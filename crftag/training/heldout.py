@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Calibration(NamedTuple):
         weights, importance = draft.weights, draft.importance
         if self.bias:
             is_it = (weights.attributes == self.attribute) & (weights.columns == self.label)
-            weight = self.attribute, self.label, np.float32(self.bias + weights.values[is_it].sum())
+            weight: Any = self.attribute, self.label, np.float32(self.bias + weights.values[is_it].sum())
             weights = Weights(
                 *(np.append(part[~is_it], last) for part, last in zip(weights, weight, strict=True))
             )

@@ -12,7 +12,7 @@ from crftag.kernels.algebra import add_then_dot, dot
 from crftag.kernels.simd import aligned_zeros, padded
 from crftag.training.likelihood import Objective
 
-L2, HISTORY, TOLERANCE, ITERATIONS = 1.0, 10, 1e-4, 1000
+L2, HISTORY, ITERATIONS = 1.0, 10, 1000
 PERIOD = 10  # iterations over which the objective's fall is measured
 SUFFICIENT_DECREASE, TRIALS = 1e-4, 30
 
@@ -21,6 +21,11 @@ class Correction(NamedTuple):
     move: np.ndarray
     change: np.ndarray  # of the gradient, over the move
     curvature: float  # their dot product
+
+
+def default_tolerance(tokens: int) -> float:
+    """Either stops within 0.01% of the optimum. On a small corpus, the last digits cost next to nothing."""
+    return 1e-6 if tokens < 50_000 else 1e-4
 
 
 def step_scales(counts: np.ndarray, l2: float) -> np.ndarray:

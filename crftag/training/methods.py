@@ -77,7 +77,7 @@ def lbfgs_epochs(task: Task) -> Epochs:
     def epoch(objective: float, values: np.ndarray) -> Epoch:
         def machine() -> Machine:
             table = WeightTable.holding(learnt, len(problem.counts), states.width).table
-            return Machine(states, table, states.graph(table, problem.links)[0], task.floor)
+            return Machine.of(states, table, problem.links, task.floor)
 
         learnt = weights._replace(values=values)
         return Epoch(objective, len(values), machine, lambda: (learnt, None))
@@ -92,7 +92,7 @@ def lbfgs_epochs(task: Task) -> Epochs:
         options.l1 or 0.0,
         l2,
         history,
-        lbfgs.TOLERANCE if options.tol is None else options.tol,
+        lbfgs.default_tolerance(problem.token_count) if options.tol is None else options.tol,
         options.period or lbfgs.PERIOD,
         options.epsilon or 0.0,
     )

@@ -55,8 +55,7 @@ class OnlineTrainer(ABC):
         return self.layout.weights_at(np.flatnonzero(values != 0), values), None
 
     def machine(self, values: np.ndarray, floor: float) -> Machine:
-        table, states = self.table._replace(weights=values), self.problem.states
-        return Machine(states, table, states.graph(table, self.problem.links)[0], floor)
+        return Machine.of(self.problem.states, self.table._replace(weights=values), self.problem.links, floor)
 
 
 class AdaGrad(OnlineTrainer):

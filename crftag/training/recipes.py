@@ -18,7 +18,7 @@ class Recipe(NamedTuple):
     dropout: float = 0.25
     margin: float = 5.0  # by which the gold label should win
     recall_margin: float = 2.0  # on top, where a span's token is taken for O
-    least_importance: float = 0.01  # weights below it are cut in the closing epochs
+    least_importance: float = 0.02  # weights below it are cut in the closing epochs
     tolerance: float = 0.03  # of the objective's fall in an epoch, a token
     least_tokens: int = 400_000  # to learn from before stopping: a small corpus needs more epochs
     most_epochs: int = 20
@@ -53,6 +53,7 @@ OWN_FEATURES = Recipe(
 PLAIN = OWN_FEATURES._replace(margin=0.0, tolerance=0.001, closing_epochs=2)
 PERCEPTRON = PLAIN._replace(tolerance=0.0, most_epochs=10)
 CLOSING_EPOCHS_TO_SIZE = 4
+FULL_PRUNING_TOKENS = 60_000
 
 
 def choose_recipe(options: Options, problem: Problem, preset: str | None) -> Recipe:
@@ -60,8 +61,9 @@ def choose_recipe(options: Options, problem: Problem, preset: str | None) -> Rec
     recipe = {None: OWN_FEATURES, "characters": CHARACTERS}.get(preset, WORDS)
     if options.plain or options.algorithm == "perceptron":
         recipe = PLAIN if options.algorithm == "sgd" else PERCEPTRON
-    if problem.has_large_values:  # then a small weight may matter much
-        recipe = recipe._replace(least_importance=0.0)
+    # A small corpus's model is small as it is; and where values are large, a small weight may matter much.
+    share = 0.0 if problem.has_large_values else min(1.0, problem.token_count / FULL_PRUNING_TOKENS)
+    recipe = recipe._replace(least_importance=share * recipe.least_importance)
     if options.max_size:
         recipe = recipe._replace(closing_epochs=CLOSING_EPOCHS_TO_SIZE)
     if options.epochs or options.tol is not None:

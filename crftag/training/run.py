@@ -137,7 +137,7 @@ def learn(
     sizes = counts | {"labels": len(start.labels), "attributes": np.count_nonzero(problem.counts)}
     pruning = "; labels that are far behind are pruned from the lattice" if floor else ""
     monitor.note(", ".join(f"{size:,} {name}" for name, size in sizes.items()) + pruning)
-    info = {
+    info: dict[str, Any] = {
         "crftag": __version__,
         "options": options.record(),
         "preset": preset_of(options, batch),

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -81,7 +82,7 @@ class ShardedProblem(Problem):
         self.sentence_count = sum(found.sentences for found in sites.values())
         self.token_count = sum(found.tokens for found in sites.values())
         for site, found in sites.items():
-            site.advance(pose, found, features._replace(index=AttributeIndex()), states)
+            site.advance(pose, found, replace(features, index=AttributeIndex()), states)
         index, tables = features.index, [site.ask(tabulate) for site in sites]
         self.ids: dict[Site, np.ndarray] = {}  # of each shard's attributes, here
         self.seen, self.counts = NO_KEYS, np.zeros(0, np.int64)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -92,7 +93,7 @@ def pose(corpus: Corpus, expected: Survey, features: Features, states: States) -
         raise DataError(
             "the corpus has ill-formed spans that this model can't learn\nMend them with convert."
         )
-    return Problem(batch, gold, features._replace(index=AttributeIndex()), states)
+    return Problem(batch, gold, replace(features, index=AttributeIndex()), states)
 
 
 class AttributeTable(NamedTuple):
