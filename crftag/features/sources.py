@@ -37,20 +37,18 @@ def viewed(strings: Strings, chain: Chain) -> Strings:
     return strings
 
 
+def _through(cells: Strings, chain: Chain) -> Strings:
+    distinct, ids = cells.distinct()
+    return viewed(distinct, chain).take(ids)
+
+
 def read_sources(batch: Batch, sources: Sequence[Source], lexicons: Mapping[str, Any]) -> list[Strings]:
     columns: dict[str, Strings] = {}
-
-    def column(name: str) -> Strings:
-        if name in lexicons and name not in columns:
-            columns[name] = lexicons[name].annotate(column(WORD), batch.offsets)
-        elif name not in columns:
-            if name not in batch.columns:
-                raise ModelError(f"the model needs the column {name!r}, which the input lacks")
+    for name in dict.fromkeys([WORD, *(source.column for source in sources)]):
+        if name in lexicons:
+            columns[name] = lexicons[name].annotate(columns[WORD], batch.offsets)
+        elif name in batch.columns:
             columns[name] = normalized(batch.columns[name])
-        return columns[name]
-
-    def through_views(source: Source) -> Strings:
-        distinct, ids = column(source.column).distinct()
-        return viewed(distinct, source.views).take(ids)
-
-    return [through_views(source) if source.views else column(source.column) for source in sources]
+        else:
+            raise ModelError(f"the model needs the column {name!r}, which the input lacks")
+    return [_through(columns[name], views) if views else columns[name] for name, views in sources]
