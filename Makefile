@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test data bench accuracy fuzz clean
+.PHONY: demo test docs data bench accuracy fuzz clean
 
 demo: $(VENV)/runtime.stamp
 	@mkdir -p build
@@ -20,6 +20,9 @@ test: $(VENV)/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 $(ARGS)
+
+docs: $(VENV)/runtime.stamp
+	$(BIN)/python scripts/commands_page.py > docs/commands.md
 
 data:
 	$(PYTHON) scripts/fetch_data.py $(ARGS)

@@ -79,6 +79,11 @@ def test_the_examples_run(page, tmp_path):
     run_page(page, tmp_path)
 
 
+def test_the_commands_page_is_current():
+    fresh = subprocess.check_output([executable, ROOT / "scripts/commands_page.py"], text=True)
+    assert (ROOT / "docs/commands.md").read_text("utf-8") == fresh, "run `make docs`"
+
+
 @pytest.mark.parametrize(
     ("language", "code", "message"),
     [
