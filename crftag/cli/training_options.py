@@ -77,7 +77,7 @@ optimiser = stacked(
         group="Optimiser",
         type=float,
         metavar="X",
-        show_default="sgd: 0.03; lbfgs: 1e-4, or 1e-6 on a small corpus",
+        show_default="sgd: 0.03; lbfgs: 2e-4, or 1e-6 on a small corpus",
         help="The least fall of the objective: a token an epoch; for lbfgs, its share in 10 iterations.",
     ),
     option(

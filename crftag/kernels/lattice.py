@@ -209,13 +209,13 @@ def step_back(
             ratio = load(work.gamma, later, state) / (load(work.reach, t, state) + splat(1e-37))
             store(ratio, work.spare, 0, state)
     fill(work.gamma, earlier, 0.0)
-    sound = True
     for listed in range(work.live_offsets[t - 1], work.live_offsets[t]):
         state = work.live[listed]
         group, alpha, total = graph.groups[state], work.alpha[t - 1, state], splat(0.0)
+        share = alpha if mode == SCALED else np.float32(1)  # SCALED leaves alpha out of the pairs till last
         for lane in range(0, width, WIDTH):
             if mode == SCALED:
-                pairs = load(work.spare, 0, group + lane) * load(graph.factors, state, lane) * splat(alpha)
+                pairs = load(work.spare, 0, group + lane) * load(graph.factors, state, lane)
             else:
                 paths = splat(alpha) + links_at(graph, scores, t, state, lane)
                 pairs = load(work.gamma, later, group + lane) * exp(paths - load(work.reach, t, group + lane))
@@ -224,11 +224,15 @@ def step_back(
             if gate != NO_GATE:
                 pairs *= load(work.gates, gate, graph.labels[state], lane)
             elif len(work.link_gradients):
-                add_to(work.link_gradients, state, lane, pairs)
+                add_to(work.link_gradients, state, lane, pairs * splat(share))
             total += pairs
-        work.gamma[earlier, state] = marginal = lane_sum(total)
-        sound &= mode != SCALED or abs(marginal) <= np.float32(MOST_GAIN) * alpha
-    return sound
+        work.gamma[earlier, state] = lane_sum(total)
+    gain = splat(0.0)
+    for state in range(0, states if mode == SCALED else 0, WIDTH):
+        beta = load(work.gamma, earlier, state)
+        store(beta * load(work.alpha, t - 1, state), work.gamma, earlier, state)
+        gain += beta * beta
+    return lane_sum(gain) < MOST_GAIN * MOST_GAIN
 
 
 @inline

@@ -72,6 +72,7 @@ def stage(table: Table, items: Items, first: int, last: int, dropout: float, see
             dense += handle > 0
             sparse += handle < 0
             prefetch(table.weights, abs(handle))
+            prefetch(table.columns, max(-handle, 0))
         into.offsets[DENSE, item + 1], into.offsets[SPARSE, item + 1] = dense, sparse
 
 

@@ -24,8 +24,8 @@ class Correction(NamedTuple):
 
 
 def default_tolerance(tokens: int) -> float:
-    """Either stops within 0.01% of the optimum. On a small corpus, the last digits cost next to nothing."""
-    return 1e-6 if tokens < 50_000 else 1e-4
+    """A large corpus stops about 0.02% from the optimum. On a small one, the last digits cost little."""
+    return 1e-6 if tokens < 50_000 else 2e-4
 
 
 def step_scales(counts: np.ndarray, l2: float) -> np.ndarray:
