@@ -153,11 +153,19 @@ class LabelSet:
 
         user_ids = {name: index for index, name in enumerate(users)}
         gold = labels._inner_ids(np.array([user_ids.get(name, -1) for name in names] + [-1]).take(ids), roles)
-        if refined:  # beside an unknown label, the user's label may leave the role open
+        if refined and unknown.any():  # beside an unknown label, the user's may leave the role open
             beside = np.append(False, unknown[:-1]) & ~edges[:-1] | np.append(unknown[1:], False) & ~edges[1:]
-            gold[beside & (np.bincount(labels.to_user) > 1)[labels.to_user].take(gold)] = -1
+            gold[beside] = np.append(labels._in_any_role(), -1).take(gold[beside])
         gold[unknown] = -1
         return labels, gold, repaired
+
+    def _in_any_role(self) -> np.ndarray:
+        """For each inner label, the gold value that allows all the roles of its user's label."""
+        from crftag.kernels.learning import any_from
+
+        shares_user = self.to_user[:, None] == self.to_user
+        first, last = shares_user.argmax(axis=1), len(self) - 1 - shares_user[:, ::-1].argmax(axis=1)
+        return np.where(first == last, first, any_from(first, last))
 
     def _inner_ids(self, users: np.ndarray, roles: np.ndarray) -> np.ndarray:
         table = np.full((len(self.names) + 1, PLAIN + 1), -1, np.int32)

@@ -242,3 +242,17 @@ def test_a_sentence_of_100_000_tokens(train, algorithm):
     np.testing.assert_allclose(found.marginals.sum(axis=1), 1, atol=1e-3)
     assert np.isfinite([*found.probability, *found.span_confidence, *found.nbest_probability[:, 0]]).all()
     assert accuracy(model, [sentence]) > 0.85
+
+
+def test_a_lean_template_learns_a_small_corpus(tmp_path):
+    template, model = tmp_path / "lean.template", tmp_path / "lean.crf"
+    template.write_text("word\ntransitions\n")
+    run("train", SAMPLE / "train.conll", "-t", template, "-m", model)
+    assert json.loads(run("eval", SAMPLE / "train.conll", "-m", model, "--json").stdout)["f1"] > 0.85
+
+
+def test_going_on_learns_from_labels_that_have_only_unknown_neighbours(tmp_path, ner_model):
+    corpus, model = tmp_path / "marked.conll", tmp_path / "more.crf"
+    corpus.write_text("We\t?\ntook\t?\naspirin\tB-DRUG\ntoday\t?\n.\t?\n\n" * 10)
+    run("train", corpus, "--columns", "word,label", "--unknown-label", "?", "--init", ner_model, "-m", model)
+    assert "aspirin\tB-DRUG" in run("tag", "-m", model, stdin="We took aspirin today .").stdout

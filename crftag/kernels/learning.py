@@ -1,5 +1,6 @@
 """Passes over labelled sentences: the gradient of the log-likelihood, and the perceptron's."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from crftag.kernels.lattice import (
     fill,
     follow,
     forward_backward,
-    keep_only,
     viterbi,
 )
 from crftag.kernels.links import refresh_links
@@ -20,10 +20,12 @@ from crftag.kernels.loader import kernel, routine
 from crftag.kernels.simd import WIDTH, lane_max, lane_sum, load, maximum, splat, sqrt, store, where_greater
 from crftag.kernels.weights import Items, Staged, Step, Table, accumulate, stage, update
 
+RANGE_BITS = 15  # enough for a label
+
 
 class Examples(NamedTuple):
     items: Items  # [T]
-    gold: np.ndarray  # int32 [T]; -1 is unknown
+    gold: np.ndarray  # int32 [T]: a label, -1 if it is unknown, or a range from `any_from`
     offsets: np.ndarray  # int64 [S + 1]
 
 
@@ -68,6 +70,23 @@ def update_items(table: Table, staged: Staged, gradients: np.ndarray, negligible
             update(table, staged, item, gradients, step)
 
 
+def any_from(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """The gold value of a token that has one of the labels from `first` to `last`."""
+    return -2 - (first << RANGE_BITS | last)
+
+
+@routine
+def keep_only(scores: np.ndarray, gold: np.ndarray, width: int) -> None:
+    """Mask out the labels that the gold values rule out."""
+    for t in range(len(gold)):
+        first = last = np.int64(gold[t])
+        if first < -1:
+            first, last = (-2 - first) >> RANGE_BITS, (-2 - first) & (1 << RANGE_BITS) - 1
+        for label in range(width if first >= 0 else 0):
+            if label < first or label > last:
+                scores[t, label] = -math.inf
+
+
 @routine
 def is_complete(gold: np.ndarray) -> bool:
     least = 0
@@ -101,7 +120,7 @@ def descend(learner: Learner, examples: Examples, sentences: np.ndarray, loss: L
         if is_complete(gold):
             total -= follow(graph, work, scores, gold, -1.0)
         else:
-            keep_only(scores, gold, graph.labels[: table.width])
+            keep_only(scores, gold, table.width)
             total -= forward_backward(graph, work, scores, loss.floor, -1.0)[1]
             add_marginals(graph, work, gradients)
         update_items(table, learner.tokens, gradients, loss.negligible, step)
@@ -141,7 +160,7 @@ def correct(
         if not mistakes:
             continue
         total += follow(graph, work, scores, labels, 1.0)
-        keep_only(scores, gold, graph.labels[: table.width])
+        keep_only(scores, gold, table.width)
         viterbi(graph, work, scores, 0.0, labels)
         total -= follow(graph, work, scores, labels, -1.0)
         for step in Step(table.weights, lags[:0], -1.0), Step(lags, lags[:0], -1.0 * (clock + position)):

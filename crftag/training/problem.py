@@ -54,10 +54,8 @@ class Problem:
                 if states.labels.scheme
                 else (states.labels.names, states.labels.to_user)
             )
-            kinds = np.append(np.where(kinds < 0, len(names), kinds), -1)
-            batch = with_tallies(
-                batch, kinds.take(gold), [name or "span" for name in names] + ["O"], features.index
-            )
+            kinds = np.append(np.where(kinds < 0, len(names), kinds), -1).take(np.maximum(gold, -1))
+            batch = with_tallies(batch, kinds, [name or "span" for name in names] + ["O"], features.index)
         self.links = states.items(features.index, features.templates.transitions, add=True)
         self.examples = Examples(features.items(batch, add=True), gold.astype(np.int32), batch.offsets)
         self.lengths = np.diff(batch.offsets)

@@ -54,6 +54,7 @@ PLAIN = OWN_FEATURES._replace(margin=0.0, tolerance=0.001, closing_epochs=2)
 PERCEPTRON = PLAIN._replace(tolerance=0.0, most_epochs=10)
 CLOSING_EPOCHS_TO_SIZE = 4
 FULL_PRUNING_TOKENS = 60_000
+MOST_RATE_GAIN = 4.0
 
 
 def choose_recipe(options: Options, problem: Problem, preset: str | None) -> Recipe:
@@ -64,6 +65,9 @@ def choose_recipe(options: Options, problem: Problem, preset: str | None) -> Rec
     # A small corpus's model is small as it is; and where values are large, a small weight may matter much.
     share = 0.0 if problem.has_large_values else min(1.0, problem.token_count / FULL_PRUNING_TOKENS)
     recipe = recipe._replace(least_importance=share * recipe.least_importance)
+    if preset is None and not (options.plain or options.init):  # few tokens make few steps, so lengthen them
+        shortfall = recipe.least_tokens / (recipe.most_epochs * problem.token_count)
+        recipe = recipe._replace(rate=recipe.rate * min(max(shortfall, 1.0), MOST_RATE_GAIN))
     if options.max_size:
         recipe = recipe._replace(closing_epochs=CLOSING_EPOCHS_TO_SIZE)
     if options.epochs or options.tol is not None:
