@@ -100,6 +100,7 @@ class Decoder:
             answer["marginals"] = np.minimum(marginals, 1)
         if decoding.nbest:
             paths, totals = lattice.n_best(decoding.nbest)
-            answer["nbest_labels"] = self.labels.to_user[paths]
+            is_missing = np.isnan(totals).repeat(np.diff(lattice.offsets), axis=1)  # too few paths
+            answer["nbest_labels"] = np.where(is_missing, -1, self.labels.to_user[paths])
             answer["nbest_probability"] = np.exp(np.minimum(totals - log_z, 0))
         return answer

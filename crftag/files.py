@@ -101,7 +101,7 @@ def write_text(path: FilePath, pieces: Iterable[str]) -> None:
 def check_output(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None:
     """Refuse, before any work is done, an output that can't be written or that is one of the inputs."""
     if path == "-":
-        return
+        return _refuse_inputs("/dev/stdout", "<stdout>", inputs)
     if os.path.isdir(path):
         raise OutputError(f"{os.fspath(path)}: is a folder\nName a file.")
     if _is_special(path):
@@ -111,7 +111,11 @@ def check_output(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None
         raise OutputError(f"{os.fspath(path)}: can't be written: there is no folder {folder}")
     if not os.access(folder, os.W_OK | os.X_OK):
         raise OutputError(f"{os.fspath(path)}: can't be written: {folder} is read-only")
-    for source in filter(None, inputs):
-        with suppress(OSError):  # a file that isn't there can't be overwritten
+    _refuse_inputs(path, os.fspath(path), inputs)
+
+
+def _refuse_inputs(path: FilePath, name: str, inputs: Iterable[FilePath | None]) -> None:
+    for source in filter(None, inputs if os.path.isfile(path) else ()):
+        with suppress(OSError):  # an input that isn't there is reported when it is read
             if os.path.samestat(os.fstat(0) if source == "-" else os.stat(source), os.stat(path)):
-                raise UsageError(f"{os.fspath(path)}: is also an input\nWrite to another file.")
+                raise UsageError(f"{name}: is also an input\nWrite to another file.")

@@ -238,3 +238,10 @@ def test_a_model_knows_unseen_words_without_the_file(tmp_path, option, town, foo
     lexicon.unlink()
     tagged = run("tag", "-m", model, "-i", "text", stdin="".join(f"see {word}\n" for word in words[:10]))
     assert tagged.stdout.split()[3::4] == ["TOWN", "FOOD"] * 5
+
+
+@pytest.mark.parametrize(
+    "content", ['"New York"\t"LOC"\n"Ann"\t"PER"\n', "```tsv\nNew York\tLOC\nAnn\tPER\n```\n"]
+)
+def test_quotes_and_fences_are_no_part_of_the_names(read, content):
+    assert matches(read(content), ["New", "York", "Ann", "```"]) == ["B-LOC", "E-LOC", "S-PER", ""]

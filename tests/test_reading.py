@@ -321,3 +321,21 @@ def span(start, end, label, suffix=""):
 def test_real_corpora_have_their_published_sizes(name, sentences, tokens, shared):
     batch = read_corpus([shared / "corpora" / name]).batch
     assert (batch.sentence_count, batch.token_count) == (sentences, tokens)
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+def test_a_title_that_a_spreadsheet_padded_is_no_token(read, separator):
+    rows = [["Our corpus", "", ""], ["", "", ""], *ROWS[0]]
+    corpus = read("".join(separator.join(row) + "\r\n" for row in rows))
+    assert sentences_of(corpus.batch) == [[(word, label) for word, _, label in ROWS[0]]]
+
+
+def test_files_with_spans_and_with_parts_of_speech_are_not_mixed(tmp_path):
+    (tmp_path / "pos").write_text("".join(f"{word}\t{pos}\n" for word, pos, _ in ROWS[0]))
+    with pytest.raises(DataError, match="pos: its labels, such as PROPN, are of another kind"):
+        read_corpus([SAMPLE / "train.conll", tmp_path / "pos"])
+
+
+def test_a_row_of_too_many_cells_is_refused(read):
+    with pytest.raises(DataError, match=r"corpus:9001: the line has over"):
+        read("a\tO\n" * 9000 + "b" + "\t" * (limits.ROW_CELLS + 1) + "O\n")

@@ -303,3 +303,36 @@ def test_a_terminal_shows_spans_and_no_control_characters(no_color, ner_model):
     os.close(screen), os.close(terminal)
     assert ("[Maria Lopez PER] visited [Lisbon LOC] ." in shown) == bool(no_color)
     assert ("\x1b[" in shown) != bool(no_color) and "\x1b]" not in shown and "\x07" not in shown
+
+
+@pytest.mark.parametrize("header", ["", "word\tpos\tner\n"])
+@pytest.mark.parametrize("content", [(SAMPLE / "test.conll").read_text(), "Lisbon\tPROPN\tB-LOC\n"])
+def test_nbest_lists_are_not_scored_as_the_prediction(tag, header, content):
+    plain, listed = (tag(header + content, *options) for options in ([], ["--nbest", "6"]))
+    scores = [run("eval", "--scored", "-", "--json", stdin=output).stdout for output in (plain, listed)]
+    assert scores[0] == scores[1]
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_rows_below_a_title_that_reads_as_a_sentence_are_not_taken_for_text(tag, copies):
+    content = "These are the sentences we labelled.\n\n" + (SAMPLE / "test.conll").read_text() * copies
+    assert "<stdin>:1: reads as a sentence, but the lines below it as conll" in tag(content, status=1)
+    assert tag(content, "-i", "conll").splitlines()[2].startswith("Unemployment\tNOUN\tO\t")
+
+
+def test_a_blank_line_after_single_words_makes_them_one_sentence(tag):
+    assert tag("Maria\nLopez\n\n") == "Maria\tB-PER\nLopez\tI-PER\n\n"
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status"), [("<&-", 0), ("in >&-", 0), ("in >> in", 2), ("< in >> in", 2)]
+)
+def test_closed_streams_and_output_appended_to_the_input(tmp_path, ner_model, redirection, status):
+    (tmp_path / "in").write_text(SENTENCE)
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, ner_model]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == status
+    assert (tmp_path / "in").read_text() == SENTENCE
+
+
+def test_ranks_that_no_path_has_are_left_open(tag):
+    assert tag("Lisbon", "--nbest", "6").splitlines()[1].split("\t")[-3:] == ["O", "_", "_"]

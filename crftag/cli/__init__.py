@@ -65,6 +65,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows `import numpy`
     # Leave by an exception, so that half-written files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # closed by the shell; the first free descriptor is its own
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     gc.set_threshold(100_000)  # importing makes many objects and no garbage
     try:
         crftag(prog_name="crftag")

@@ -11,7 +11,7 @@ from crftag.errors import UsageError
 if TYPE_CHECKING:
     from crftag.evaluation.systems import System
 
-SHOWN_LABELS = 5
+SHOWN_CHARACTERS = 50  # of labels in a warning, after which no other starts
 
 
 def _check_inputs(gold: str | None, scored: str | None, systems: list[str]) -> None:
@@ -28,8 +28,9 @@ def _check_inputs(gold: str | None, scored: str | None, systems: list[str]) -> N
 def _warn_of_odd_labels(system: "System") -> None:
     for problem, labels in system.odd_labels().items():
         if labels:
-            more = f" and {len(labels) - SHOWN_LABELS:,} more" * (len(labels) > SHOWN_LABELS)
-            warn(f"{system.name}: {problem}: {', '.join(labels[:SHOWN_LABELS])}{more}")
+            shown = 1 + ", ".join(labels)[:SHOWN_CHARACTERS].count(", ")
+            more = f" and {len(labels) - shown:,} more" * (len(labels) > shown)
+            warn(f"{system.name}: {problem}: {', '.join(labels[:shown])}{more}")
 
 
 @click.command(cls=common.Command)

@@ -10,6 +10,7 @@ from crftag.errors import DataError
 from crftag.features.lookup import Gazetteer, Lexicon, WordClasses
 from crftag.files import FilePath, display_name
 from crftag.formats.source import LONG_LINE, Source
+from crftag.formats.survey import has_quoting
 
 Row = tuple[str, ...]
 Splitter = Callable[[str], list[str]]
@@ -72,6 +73,8 @@ def _space_splitter(sample: list[str]) -> Splitter:
 
 def _splitter(sample: list[str]) -> Splitter:
     if any("\t" in line.strip() for line in sample):
+        if has_quoting("\n".join(sample).encode(), "\t"):
+            return lambda line: next(csv.reader([line], delimiter="\t"))
         return lambda line: line.split("\t")
     commonest = max(",;|", key=lambda separator: sum(separator in line for line in sample))
     if 3 * sum(commonest in line for line in sample) >= 2 * len(sample):
@@ -79,10 +82,16 @@ def _splitter(sample: list[str]) -> Splitter:
     return _space_splitter(sample)
 
 
+def _is_remark(line: str) -> bool:
+    """A comment, or the fence around a list that was pasted from Markdown."""
+    is_fence = line.startswith("```") and (len(line) == 3 or line[3:].isalpha())
+    return is_fence or (line.startswith("# ") and not line[2:].isdigit())
+
+
 def _read_rows(path: FilePath) -> tuple[list[int], list[Row]]:
     """The number and cells of each line that is no comment, without empty cells at its end."""
     name = display_name(path)
-    lines = {n: line for n, line in numbered_lines(path) if not line.startswith("# ") or line[2:].isdigit()}
+    lines = {number: line for number, line in numbered_lines(path) if not _is_remark(line)}
     for number, line in lines.items():
         if len(line) > limits.TOKEN_BYTES or "\0" in line or "\r" in line:
             raise DataError(f"{name}:{number}: no word or name\nA lexicon is text, with an entry a line.")

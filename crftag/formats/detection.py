@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from crftag.corpus import WORD
 from crftag.errors import DataError
-from crftag.formats.layout import LABEL, TEXT_FORMATS, Layout
+from crftag.formats.layout import FORMAT_NAMES, LABEL, TEXT_FORMATS, Layout
 from crftag.formats.options import Reading
 from crftag.formats.passage import Expectation, Gold
 from crftag.formats.source import Chunk, Source
@@ -59,8 +59,25 @@ class Detector:
             return "crfsuite"
         may_be_text = self.gold != "required" and not self.reading.columns
         if self.model and may_be_text and _is_sentence(first_line, self.labels):
+            self.source.review = self._refuse_rows_below
             return "text"
         return self._format_of_sample()
+
+    def _refuse_rows_below(self, start: bytes) -> None:
+        """A title may read as a sentence, which has been answered by the time that its rows arrive."""
+        text = start[:LONGEST_SAMPLE].decode(errors="replace")
+        rows = [line for line in text.split("\n", SAMPLE_LINES)[1:SAMPLE_LINES] if line.strip(PADDING)]
+        ends = (re.split("[\t ,;|/]", row.strip(PADDING)[-200:]) for row in rows)
+        labelled = sum(len(cells) > 1 and any(map(self._is_surely_label, cells[-9:])) for cells in ends)
+        if len(rows) < 3 or 2 * labelled <= len(rows):
+            return
+        self.sample = Chunk(text.encode(), self.source.name)
+        if (found := self._format_of_sample()) != "text":
+            raise self.sample.error(
+                0,
+                f"reads as a sentence, but the lines below it as {FORMAT_NAMES[found]}\n"
+                f"If it is a title, add -i {found} or remove it; if all is text, add -i text.",
+            )
 
     def _format_of_sample(self) -> str:
         lines = [
@@ -109,7 +126,7 @@ class Detector:
         if survey.header_row is not None:
             return True
         if survey.width == 1:
-            return _is_token_list(rows, survey.blocks)
+            return _is_token_list(rows, survey.blocks + (survey.table.widths[-1] == 0))
         if survey.fit <= 0.5 or any(column.has_prose for column in survey.columns):
             return False
         if survey.separator == "\t" or (self.gold == "required" and survey.fit > 0.8):
@@ -204,4 +221,4 @@ def _is_token_list(rows: list[str], blocks: int) -> bool:
     spaced = sum(" " in row for row in rows)
     if any(row in ".,!?。，" for row in rows):
         return spaced < 0.6 * len(rows)
-    return not spaced and 1 < blocks < len(rows)
+    return not spaced and 1 < blocks <= len(rows) - (blocks > 2)

@@ -145,21 +145,37 @@ def read_corpus(
     from crftag.schemes import detect_scheme
 
     batches, layouts, checksums = [], [], []
+    kinds: dict[bool, tuple[str, list[str]]] = {}
     for path in paths:
         source = Source(path, reading.codec, CORPUS_CHUNK_BYTES, checksum=True)
         reader = open_reader(source, reading, "required", like, keep)
         if originals is not None:
             originals.append(Original(reader.layout, [*reader.passages()]))
         batch, labels, counts = _read_all(reader, originals[-1].passages if originals else ())
-        scheme = detect_scheme(*label_ids(labels), batch.offsets)
+        names, ids = label_ids(labels)
+        scheme = detect_scheme(names, ids, batch.offsets)
         note(f"{source.name}: {reader.layout.describe(scheme, advise=not like and not reading.columns)}")
         report_counts(source.name, counts, note)
+        if len(names) > 2:
+            _refuse_other_kind(kinds, source.name, names, scheme is not None)
         batches.append(batch)
         layouts.append(reader.layout)
         checksums.append(source.checksum)
         if (batch.attributes is None) != (batches[0].attributes is None):
             raise DataError(f"{source.name}: words and ready-made attributes can't be mixed in one corpus")
     return Corpus(merge(batches), layouts[0], " ".join(checksums))
+
+
+def _refuse_other_kind(
+    kinds: dict[bool, tuple[str, list[str]]], name: str, labels: list[str], marks_spans: bool
+) -> None:
+    """`kinds` keeps the name and labels of the first file that marks spans, and of the first that doesn't."""
+    kinds.setdefault(marks_spans, (name, labels))
+    if (other := kinds.get(not marks_spans)) and not {*labels} & {*other[1]}:
+        raise DataError(
+            f"{name}: its labels, such as {labels[0]}, are of another kind than {other[1][0]} in {other[0]}\n"
+            "Give each file the same label column, and name it with --label or --columns."
+        )
 
 
 def read_scored(path: FilePath, reading: Reading, note: Note) -> Corpus:

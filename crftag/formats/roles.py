@@ -12,6 +12,7 @@ from crftag.formats.survey import Survey
 from crftag.formats.tags import LABEL_NAMES, WORD_NAMES
 
 FEW = 8  # so few different values say nothing of what a column holds
+NBEST_COMMENT = b"# nbest = "
 NAME_THEM = "Name the columns, as in --columns word,pos,label; _ skips one."
 
 
@@ -40,9 +41,9 @@ def column_layout(survey: Survey, reading: Reading, gold: Gold, model: Expectati
 
 
 def output_layout(survey: Survey, reading: Reading, has_gold: bool) -> Layout:
-    """A tagger's output. The last column but for probabilities is the prediction."""
+    """A tagger's output. The last column but for probabilities and n-best lists is the prediction."""
     fractions = [at for at, column in enumerate(survey.columns) if column.has_fractions and at > 1]
-    last, names = min(fractions, default=survey.width) - 1, reading.column_names
+    last, names = min([*fractions, _nbest_start(survey)]) - 1, reading.column_names
     if not last:
         layout = Layout("conll", (PREDICTED,))
     elif len(names) in (survey.width, last):
@@ -58,6 +59,18 @@ def output_layout(survey: Survey, reading: Reading, has_gold: bool) -> Layout:
     if not layout.label_columns or not {WORD, *layout.label_columns} <= {*columns}:
         raise _error(survey, f"each row needs a word, a gold label and a prediction\n{NAME_THEM}")
     return _with_dialect(Layout("conll", tuple(columns), layout.label_columns, (PREDICTED,)), survey)
+
+
+def _nbest_start(survey: Survey) -> int:
+    """The first column that `tag --nbest` added, or else the width. Ranks that no path has hold _."""
+    if "nbest" in survey.names[1:]:
+        return survey.names.index("nbest", 1)
+    lists = survey.table.lines.take(survey.table.starting(NBEST_COMMENT)).tolist()
+    if not lists:
+        return survey.width
+    ranks = max(len(line[len(NBEST_COMMENT) :].split()) for line in lists)
+    filled = max((at + 1 for at, column in enumerate(survey.columns) if column.variety), default=0)
+    return filled - ranks if filled > ranks else survey.width
 
 
 def _error(survey: Survey, message: str) -> DataError:

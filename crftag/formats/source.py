@@ -69,6 +69,7 @@ class Source:
         self._digest = sha256() if checksum else None
         self._blocks = _whole_lines(_with_newlines(self._as_utf8(read_blocks(path, size))))
         self._ahead: list[bytes] = []
+        self.review: Callable[[bytes], None] | None = None  # sees what `peek` would give, once it has come
 
     @property
     def checksum(self) -> str:
@@ -94,13 +95,25 @@ class Source:
                 break
             self._ahead.append(block)
             held += len(block)
-        start = b"".join(self._ahead)
-        return start[: start.find(b"\n", size - 1) + 1 or None]
+        return _lines_within(b"".join(self._ahead), size)
+
+    def _reviewed(self) -> Iterator[bytes]:
+        blocks, start = chain(self._ahead, [PAUSE], self._blocks), b""
+        if self.review:
+            for block in blocks:
+                if len(start := start + block) >= SAMPLE_BYTES:
+                    break
+                yield block
+            else:
+                block = PAUSE
+            self.review(_lines_within(start, SAMPLE_BYTES))
+            yield block
+        yield from blocks
 
     def chunks(self, boundary: Boundary, counts_characters: bool = False) -> Iterator[Chunk | None]:
         """Chunks of about `size` bytes, and None wherever the input makes us wait."""
         place, ended, unended, unended_lines = Chunk(b"", self.name), bytearray(), bytearray(), 0
-        for block in chain(self._ahead, [PAUSE], self._blocks):
+        for block in self._reviewed():
             # Nothing need follow a dropped line before it is reported.
             if cut := len(block) if block is LONG_LINE else boundary(block):
                 ended += unended
@@ -125,6 +138,10 @@ SENTENCE_TOO_LONG = (
     f"the sentence is longer than {limits.SENTENCE_TOKENS:,} tokens or {2 * limits.LINE_BYTES >> 20} MB\n"
     "End each sentence: with a blank line in columns, with a line break in text."
 )
+
+
+def _lines_within(data: bytes, size: int) -> bytes:
+    return data[: data.find(b"\n", size - 1) + 1 or None]
 
 
 def _with_newlines(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ class Survey:
 
     def __init__(self, sample: Chunk, separator: str, unknown_label: str | None = None) -> None:
         self.separator, self.unknown_label = separator, unknown_label
-        self.table = table = Table(sample, separator, _has_quoting(sample.data, separator))
+        self.table = table = Table(sample, separator, has_quoting(sample.data, separator))
         is_filled = table.widths > 0
         is_filled[table.starting(DOCUMENT_MARK)] = False
         is_plain = is_filled & (table.initials != ord("#"))
@@ -33,6 +33,8 @@ class Survey:
         else:
             body, self.width = body[body > self.named_header], int(table.widths[self.named_header])
         self.rows = body[table.fits(body, self.width)]
+        if self.named_header is None:
+            self.rows = self.rows[self._padded_titles() :]
         self.fit = len(self.rows) / len(body) if len(body) else 1.0
 
     def _usual_width(self, rows: np.ndarray) -> int:
@@ -42,6 +44,14 @@ class Survey:
             return widest
         counts = np.bincount(widths)
         return int(np.flatnonzero(counts == counts.max())[-1])
+
+    def _padded_titles(self) -> int:
+        """How many rows at the top fit only because a spreadsheet gave a title empty cells."""
+        is_bare = self.table.widths[self.rows] == 1
+        count = int(is_bare.argmin()) if self.width > 1 and len(is_bare) else 0
+        if not 0 < count <= PREAMBLE_ROWS or is_bare[count:].any():
+            return 0
+        return count if all(" " in self.table.lines.text(row).strip() for row in self.rows[:count]) else 0
 
     def _cells(self, row: int) -> list[str]:
         return self.table.column(np.array([row]), np.arange(self.table.widths[row])).tolist()
@@ -120,7 +130,7 @@ class Survey:
     def _is_title(self, row: int, stands_apart: bool) -> bool:
         """As against a row that has lost or gained a cell."""
         line, width = self.table.lines.text(row), self.table.widths[row]
-        words = line.split()
+        words = line.rstrip(self.separator).split()
         if len(words) < 2:
             return line.lower().startswith(("sep=", "```"))
         if is_tag(words[-1]) or words[-1] in self.columns[-1].counts:
@@ -170,7 +180,7 @@ def _is_heading(top: str, rest: Column) -> bool:
     return bool(is_plain) and (rest.has_numbers or not any(value[0].islower() for value in rest.counts))
 
 
-def _has_quoting(data: bytes, separator: str) -> bool:
+def has_quoting(data: bytes, separator: str) -> bool:
     """CSV has. Between tabs, quotes are text, unless they only ever stand as a spreadsheet puts them."""
     if separator != "\t" or b'"' not in data:
         return separator in ",;"

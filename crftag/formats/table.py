@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from crftag import limits
 from crftag.formats.cells import pick, replaced
 from crftag.formats.source import Boundary, Chunk, count_bytes
 from crftag.kernels.scanning import NEWLINE, QUOTE, SPACE, TAB, Grid, split_cells
@@ -23,6 +24,8 @@ class Table:
         rows = count_bytes(data, NEWLINE) + (data[-1:] not in b"\n")
         splitters = {" ": b" \t", WHOLE_LINES: b""}.get(separator, separator.encode())
         cells = rows + sum(count_bytes(data, byte) for byte in splitters if byte != TAB or byte in data)
+        if cells > limits.ROW_CELLS:
+            _refuse_wide_rows(chunk, splitters)
         grid = Grid(*(np.empty(size, np.int64) for size in (rows, rows, rows + 1, rows, cells, cells)))
         split_cells(self.buffer, ord(separator), quoting, grid)
         self.firsts, self.widths = grid.firsts, grid.widths
@@ -75,6 +78,14 @@ class Table:
 
     def blank_rows(self) -> np.ndarray:
         return np.flatnonzero(self.widths == 0)
+
+
+def _refuse_wide_rows(chunk: Chunk, splitters: bytes) -> None:
+    for row, line in enumerate(chunk.data.split(b"\n")):
+        if len(line) > limits.ROW_CELLS and sum(map(line.count, splitters)) > limits.ROW_CELLS:
+            raise chunk.error(
+                row, f"the line has over {limits.ROW_CELLS:,} separators\nSplit it or remove it."
+            )
 
 
 def sentence_offsets(rows: np.ndarray, breaks: np.ndarray) -> np.ndarray:
