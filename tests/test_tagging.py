@@ -336,3 +336,25 @@ def test_closed_streams_and_output_appended_to_the_input(tmp_path, ner_model, re
 
 def test_ranks_that_no_path_has_are_left_open(tag):
     assert tag("Lisbon", "--nbest", "6").splitlines()[1].split("\t")[-3:] == ["O", "_", "_"]
+
+
+def test_a_sentence_that_is_too_long_can_be_skipped(ner_model, monkeypatch):
+    monkeypatch.setattr(limits, "SENTENCE_TOKENS", 1000)
+    content = "Maria\tO\n\n" + "word\tO\n" * 100_000 + "\nLopez\tO\n\nleft\tO\n\nragged\n"
+    result = run("tag", "-m", ner_model, "--on-error", "skip", "-i", "conll", stdin=content)
+    assert cells(result.stdout, 0) == ["Maria", "Lopez", "left"]
+    assert "<stdin>:3: the sentence is longer" in result.stderr
+    assert "<stdin>:100008: expected 2 columns" in result.stderr
+
+
+def test_a_model_of_whole_texts_gives_a_line_one_label(tag, tmp_path):
+    texts = "loved the film\tgood\n\nhated the plot\tbad\n\nloved it, truly\tgood\n\nhated it\tbad\n"
+    run("train", "-", "--order", "0", "-m", tmp_path / "texts.crf", stdin=texts)
+    assert (
+        tag("loved the cast, too!\n", "-i", "text", model=tmp_path / "texts.crf")
+        == "loved the cast, too!\tgood\n\n"
+    )
+
+
+def test_a_sentence_may_end_in_a_name_after_a_title(tag):
+    assert len(tag("We met Dr. Chen. They left early!", "-i", "paragraphs", "-f", "inline").splitlines()) == 2

@@ -16,7 +16,7 @@ from crftag.formats.detection import Detector
 from crftag.formats.layout import FORMAT_NAMES, PREDICTED, TEXT_FORMATS, Layout
 from crftag.formats.options import Reading
 from crftag.formats.passage import NO_SPAN, Expectation, Gold, Passage, Plan, missing_columns
-from crftag.formats.source import SENTENCE_TOO_LONG, Chunk, Source
+from crftag.formats.source import LONG_SENTENCE, SENTENCE_TOO_LONG, Chunk, Source
 from crftag.strings import Strings
 
 CORPUS_CHUNK_BYTES = 1 << 19
@@ -43,6 +43,8 @@ class Reader:
     def halve(self, chunk: Chunk) -> tuple[Chunk, Chunk] | None:
         """Two chunks of whole sentences, unless there is only one. A header stands apart."""
         data = chunk.data
+        if data == LONG_SENTENCE:
+            return None
         if chunk.first_line <= self.layout.dialect.preamble and 0 < data.find(b"\n") + 1 < len(data):
             return chunk.split(data.find(b"\n") + 1)
         for end in len(data) // 2, len(data) - 1:

@@ -1,6 +1,7 @@
 """An input as UTF-8, in chunks that end where a sentence does."""
 
 import codecs
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from itertools import chain
@@ -16,6 +17,7 @@ CHUNK_BYTES = 1 << 18
 SAMPLE_BYTES = 1 << 14
 PAUSE = b""  # among blocks: the next read would wait
 LONG_LINE = b"\xff(too long)\n"  # stands for a line that was dropped; no UTF-8 looks like it
+LONG_SENTENCE = LONG_LINE + b"\n"  # a whole chunk, for a sentence that was dropped
 
 Boundary = Callable[[bytes], int]  # given whole lines, where the last sentence among them ends, or 0
 
@@ -43,7 +45,9 @@ class Chunk(NamedTuple):
         except UnicodeDecodeError as error:
             row = self.data.count(b"\n", 0, error.start)
             if self.data.startswith(LONG_LINE, error.start):
-                raise self.error(row, _TOO_LONG) from None
+                raise self.error(
+                    row, SENTENCE_TOO_LONG if self.data == LONG_SENTENCE else _TOO_LONG
+                ) from None
             advice = "Name the file's encoding, as in --encoding latin-1, cp1252 or utf-16."
             raise self.error(row, f"not valid {encoding.upper()}\n{advice}") from None
 
@@ -113,7 +117,12 @@ class Source:
     def chunks(self, boundary: Boundary, counts_characters: bool = False) -> Iterator[Chunk | None]:
         """Chunks of about `size` bytes, and None wherever the input makes us wait."""
         place, ended, unended, unended_lines = Chunk(b"", self.name), bytearray(), bytearray(), 0
+        dropping = False
         for block in self._reviewed():
+            if dropping:
+                end = _first_end(block, boundary)
+                place = place._replace(data=block[: end or None]).following(counts_characters)
+                block, dropping = block[end:] if end else PAUSE, not end
             # Nothing need follow a dropped line before it is reported.
             if cut := len(block) if block is LONG_LINE else boundary(block):
                 ended += unended
@@ -127,8 +136,10 @@ class Source:
                 place, ended = chunk.following(counts_characters), bytearray()
                 yield chunk
             if overlong:
-                raise place.error(0, SENTENCE_TOO_LONG)
-            if not block or block is LONG_LINE:
+                yield place._replace(data=LONG_SENTENCE)
+                place = place._replace(data=bytes(unended)).following(counts_characters)
+                unended, unended_lines, dropping = bytearray(), 0, True
+            if not block or block is LONG_LINE or overlong:
                 yield None
         if ended or unended:
             yield place._replace(data=bytes(ended + unended))
@@ -138,6 +149,15 @@ SENTENCE_TOO_LONG = (
     f"the sentence is longer than {limits.SENTENCE_TOKENS:,} tokens or {2 * limits.LINE_BYTES >> 20} MB\n"
     "End each sentence: with a blank line in columns, with a line break in text."
 )
+
+
+def _first_end(lines: bytes, boundary: Boundary) -> int:
+    """Where the first sentence among these lines ends, or 0."""
+
+    def last_end(size: int) -> int:
+        return boundary(lines[: lines.rfind(b"\n", 0, size) + 1])
+
+    return last_end(len(lines)) and last_end(bisect_right(range(len(lines)), 0, key=last_end))
 
 
 def _lines_within(data: bytes, size: int) -> bytes:

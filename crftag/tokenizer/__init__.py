@@ -121,6 +121,7 @@ class Tokenizer(NamedTuple):
     joinable: np.ndarray = np.zeros(KIND_PAIRS, bool)
     telltales: np.ndarray = symbol_set(".,", WIDE_STOP)
     endings: Endings = Endings()
+    by_line: bool = False  # a whole text is one token, as a classifier has it
 
     @staticmethod
     def plain() -> "Tokenizer":
@@ -135,6 +136,8 @@ class Tokenizer(NamedTuple):
         characters, _ = cut_into_pieces(probe, by_character=True)
         if len(characters.symbols) - 1 < 1.002 * probe.size:
             return Tokenizer(by_character=True)
+        if batch.token_count == batch.sentence_count and SPACED in characters.before:
+            return Tokenizer(by_line=True)
         must_find_words = UNSPACED in characters.symbols or SPACED in characters.before
         has_much_to_teach = must_find_words or batch.texts is not None
         evidence = gather_evidence(_sample(batch, LARGE_SAMPLE if has_much_to_teach else SMALL_SAMPLE))
@@ -154,6 +157,8 @@ class Tokenizer(NamedTuple):
         is_raw = np.ones(len(pieces.before), bool)
         if self.by_character:
             return is_raw, is_raw
+        if self.by_line:
+            return pieces.before == LINE_START, is_raw
         opens_token = pieces.before != GLUED
         gaps = np.flatnonzero(~opens_token)
         scores = self.inside.scores(pieces, gaps, token_priors(pieces, gaps))
@@ -188,7 +193,7 @@ class Tokenizer(NamedTuple):
 
     def _single_spaced(self, words: Strings) -> Strings:
         """A word that spans a tab or a line end would break the rows that it is written in."""
-        if not self.joinable.any():
+        if not (self.by_line or self.joinable.any()):
             return words
         packed = words.compact()
         odd = (packed.buffer < 32) | (packed.buffer == 32) & (np.roll(packed.buffer, 1) == 32)
@@ -208,6 +213,7 @@ class Tokenizer(NamedTuple):
     def state(self) -> dict:
         return {
             "by_character": bool(self.by_character),
+            "by_line": self.by_line,
             "marks_multiwords": self.marks_multiwords,
             **{name: getattr(self, name).state() for name in GAP_MODELS},
             "joinable": self.joinable.view(np.uint8),
@@ -221,6 +227,7 @@ class Tokenizer(NamedTuple):
         joinable = checked(state["joinable"], np.uint8, KIND_PAIRS) > 0
         telltales = checked(state["telltales"], np.uint8, 256) > 0
         flags = bool(state["by_character"]), bool(state["marks_multiwords"])
+        endings = Endings.from_state(state["endings"])
         return Tokenizer(
-            *flags, inside, across, between, joinable, telltales, Endings.from_state(state["endings"])
+            *flags, inside, across, between, joinable, telltales, endings, bool(state.get("by_line"))
         )

@@ -6,7 +6,7 @@ from crftag.kernels.tokenizing import GLUED, LINE_START, SPACED, Pieces
 from crftag.kernels.unicode import DIGIT, LOWER, SPACE, UPPER
 from crftag.tokenizer.pieces import FLAG, LETTERS, WIDE_STOP, symbol_set
 
-CUT, KEEP, KEEP_FIRMLY = 32, -32, -96  # priors, on the scale of a gap model's weights
+CUT_FIRMLY, CUT, KEEP, KEEP_FIRMLY = 80, 32, -32, -96  # priors, on the scale of a gap model's weights
 
 LETTER = symbol_set("", *LETTERS)
 ALPHANUMERIC = symbol_set("", *LETTERS, DIGIT)
@@ -54,7 +54,8 @@ def token_priors(pieces: Pieces, gaps: np.ndarray) -> np.ndarray:
     is_initial = (far_left == ord(".")) & LETTER.take(left) | (left == UPPER) & (after == SPACED)  # a.m., Dr.
     is_shortened = is_initial & (pieces.lengths[gaps - 1] <= 2) | LETTER.take(left) & PAUSE.take(far_right)
     keep |= is_shortened & (right == ord(".")) & (far_right != ord("."))
-    priors = np.where(keep, KEEP, CUT)
+    ends_long_word = LETTER.take(left) & (right == ord(".")) & (pieces.lengths[gaps - 1] > 3)  # Dr. Chen.
+    priors = np.where(keep, KEEP, np.where(ends_long_word, CUT_FIRMLY, CUT))
 
     is_url = (left == ord(":")) & (right == ord("/")) & (far_right == ord("/"))
     is_path = (far_left == ord(".")) & (left == LOWER) & (right == ord("/"))
