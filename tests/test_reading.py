@@ -339,3 +339,26 @@ def test_files_with_spans_and_with_parts_of_speech_are_not_mixed(tmp_path):
 def test_a_row_of_too_many_cells_is_refused(read):
     with pytest.raises(DataError, match=r"corpus:9001: the line has over"):
         read("a\tO\n" * 9000 + "b" + "\t" * (limits.ROW_CELLS + 1) + "O\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("词\t标签\n", "{0}\t{1}\n"), ("MOT\tETIQUETTE\n", "{0}\t{1}\n"), ("", "1-{2}\t{2}-{2}\t{0}\t{1}\n")],
+)
+def test_foreign_headers_and_offsets_are_no_words(read, header, row):
+    expected = [[(word, label) for word, _, label in sentence] for sentence in ROWS[:20]]
+    blocks = ("".join(row.format(*pair, at) for at, pair in enumerate(pairs)) for pairs in expected)
+    assert sentences_of(read(header + "\n".join(blocks)).batch) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        ("text,labels\nAnn left,B-PER O\nWe saw Rome,O O B-LOC\n", "whole sentence"),
+        ("tokens\ttags\n['Ann', 'left']\t['B-PER', 'O']\n", "whole sentence"),
+        ("Ann/B-PER\nleft/O\n\nWe/O\nleft/O\n", "a word/LABEL a row"),
+    ],
+)
+def test_sentences_and_rows_are_not_taken_for_each_other(read, content, problem):
+    with pytest.raises(DataError, match=problem):
+        read(content)

@@ -47,7 +47,8 @@ class Column:
 
     @property
     def has_text(self) -> bool:
-        return bool(self.variety) and not self.has_numbers and not self.is_sentence_id
+        is_places = self._share(lambda value: re.fullmatch(r"\d+[-:]\d+", value)) == 1  # 3-14
+        return bool(self.variety) and not (self.has_numbers or self.is_sentence_id or is_places)
 
     @cached_property
     def has_prose(self) -> bool:

@@ -100,6 +100,7 @@ class Detector:
         if self.reading.columns:
             return "conll"
         if self._is_inline(rows):
+            self._refuse_slashed_rows(rows)
             return "inline"
         if not self.model and _has_attributes(rows):
             return "crfsuite"
@@ -120,6 +121,12 @@ class Detector:
         if self.gold == "required" or self._is_surely_label(tags[0]):
             return True
         return len(tags) > 1 and (Column(tags).is_labelled(self.labels) or 4 * len({*tags}) <= len(tags))
+
+    def _refuse_slashed_rows(self, rows: list[str]) -> None:
+        """Read as a sentence a line, these would each be a sentence of one word."""
+        if all(len(row.split()) == 1 for row in rows) and 1 < self.survey.blocks < len(self.survey.filled):
+            advice = "Put a tab in place of the slash, or each sentence on one line; or else add -i inline."
+            raise self.sample.error(0, f"has a word/LABEL a row, and blank lines between sentences\n{advice}")
 
     def _has_columns(self, rows: list[str]) -> bool:
         survey = self.survey

@@ -37,6 +37,8 @@ def column_layout(survey: Survey, reading: Reading, gold: Gold, model: Expectati
         layout = _with_features(layout, survey, model, is_named=bool(names))
     if gold == "required" and not layout.label_columns:
         raise _error(survey, f"no column holds labels\n{NAME_THEM}")
+    if gold != "ignored" and layout.label_columns:
+        _refuse_whole_sentences(survey, layout)
     return _with_dialect(layout, survey)
 
 
@@ -238,3 +240,16 @@ def _refuse_doubt(survey: Survey, layout: Layout) -> None:
         raise _error(survey, f"no column looks like labels: each has too many values\n{NAME_THEM}")
     if labels.variety > max(2 * words.variety, 2 * FEW) and words.variety > 1:
         raise _error(survey, f"column {word + 1} or column {label + 1} could hold the labels\n{NAME_THEM}")
+
+
+def _refuse_whole_sentences(survey: Survey, layout: Layout) -> None:
+    """Stop where a row has a list of words and a list of as many labels."""
+    (label,) = _label_positions(layout)
+    cells = zip(survey.columns[layout.columns.index(WORD)].values, survey.columns[label].values, strict=True)
+    are_lists = [len(words.split()) == len(labels.split()) > 1 for words, labels in cells]
+    if 2 * sum(are_lists) > len(are_lists):
+        raise _error(
+            survey,
+            f"each row holds a whole sentence, with a list of labels in column {label + 1}\n"
+            'Give each token a row, or write JSONL with "tokens" and "labels".',
+        )

@@ -175,7 +175,11 @@ class Survey:
 
 
 def _is_heading(top: str, rest: Column) -> bool:
-    """A plain word, in another case than the tags below it."""
+    """A plain word, in another case or script than the tags below it, or no type of the spans they mark."""
+    if top.isalpha() and rest.has_tags and not is_tag(top) and not any(top in tag for tag in rest.counts):
+        is_foreign = not top.isascii() and all(map(str.isascii, rest.counts))
+        if is_foreign or (len(top) > 4 and all(len(tag) == 1 or tag[1] == "-" for tag in rest.counts)):
+            return True
     is_plain = re.fullmatch(r"[^\W\d][\w #.]{2,}", top) and not top.isupper() and not is_tag(top)
     return bool(is_plain) and (rest.has_numbers or not any(value[0].islower() for value in rest.counts))
 
