@@ -167,3 +167,10 @@ class Interner:
         ids = np.empty(strings.size, np.int32)
         find_strings(self.table, *strings, False, ids)
         return ids
+
+
+def pick(strings: Strings, where: np.ndarray, others: Strings) -> Strings:
+    """`strings`, with `others` in turn at the places `where` (a mask or indices)."""
+    order = np.arange(strings.size)
+    order[where] = strings.size + np.arange(others.size)
+    return chain([strings, others]).take(order)

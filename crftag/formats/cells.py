@@ -15,13 +15,6 @@ def blank(count: int) -> Strings:
     return Strings(np.zeros(1, np.uint8), np.zeros(count, np.int64), np.zeros(count, np.int64))
 
 
-def pick(strings: Strings, where: np.ndarray, others: Strings) -> Strings:
-    """`strings`, with `others` in turn at the places `where` (a mask or indices)."""
-    order = np.arange(strings.size)
-    order[where] = strings.size + np.arange(others.size)
-    return chain([strings, others]).take(order)
-
-
 def only(where: np.ndarray, strings: Strings) -> Strings:
     """The strings, but empty outside the mask `where`."""
     return strings._replace(ends=np.where(where, strings.ends, strings.starts))

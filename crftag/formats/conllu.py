@@ -13,7 +13,6 @@ from crftag.formats.cells import (
     integers,
     mapped,
     only,
-    pick,
     replaced,
     side_by_side,
     spliced,
@@ -28,7 +27,7 @@ from crftag.formats.source import Boundary, Chunk
 from crftag.formats.table import Table, at_blank_lines, sentence_offsets
 from crftag.formats.tags import UPOS
 from crftag.prediction import Prediction
-from crftag.strings import Strings, concat, interleave, ranges
+from crftag.strings import Strings, concat, interleave, pick, ranges
 
 FIELDS = ("id", WORD, "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 MISC = FIELDS.index("misc")

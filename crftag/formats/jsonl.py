@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crftag.corpus import WORD, Batch
-from crftag.formats.cells import mapped, pick
+from crftag.formats.cells import mapped
 from crftag.formats.facts import spelt
 from crftag.formats.layout import LABEL, Layout
 from crftag.formats.options import SKIPPED, Reading
@@ -17,7 +17,7 @@ from crftag.formats.records import TOKEN_KEYS, Record, Span, as_record, is_refus
 from crftag.formats.source import Boundary, Chunk
 from crftag.formats.table import WHOLE_LINES, Table
 from crftag.schemes import Spans, write_spans
-from crftag.strings import Strings, chain, character_starts, offsets_of, ranges
+from crftag.strings import Strings, chain, character_starts, offsets_of, pick, ranges
 
 REMARKS = ("#", "//", "```")  # lines that hold no record
 ADVICE = 'Each line is one object, with "tokens" and "labels" or with "text" and "spans".'

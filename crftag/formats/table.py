@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from crftag import limits
-from crftag.formats.cells import pick, replaced
+from crftag.formats.cells import replaced
 from crftag.formats.source import Boundary, Chunk, count_bytes
 from crftag.kernels.scanning import NEWLINE, QUOTE, SPACE, TAB, Grid, split_cells
-from crftag.strings import Strings
+from crftag.strings import Strings, pick
 
 DOCUMENT_MARK = b"-DOCSTART-"
 WHOLE_LINES = "\n"  # as a separator

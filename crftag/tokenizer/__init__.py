@@ -11,7 +11,7 @@ from crftag.corpus import WORD, Batch
 from crftag.kernels.tokenizing import GLUED, LINE_START, SPACED, Pieces
 from crftag.kernels.unicode import DIGIT, UPPER
 from crftag.stored import checked
-from crftag.strings import Strings, ranges
+from crftag.strings import Strings, pick, ranges
 from crftag.tokenizer.conventions import (
     CUT,
     LETTER,
@@ -20,7 +20,7 @@ from crftag.tokenizer.conventions import (
     token_priors,
     tokenised_lines,
 )
-from crftag.tokenizer.endings import Endings, replaced
+from crftag.tokenizer.endings import Endings
 from crftag.tokenizer.evidence import Evidence, gather_evidence
 from crftag.tokenizer.gaps import GapModel, Lesson
 from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
@@ -198,7 +198,7 @@ class Tokenizer(NamedTuple):
         packed = words.compact()
         odd = (packed.buffer < 32) | (packed.buffer == 32) & (np.roll(packed.buffer, 1) == 32)
         places = np.unique(np.searchsorted(packed.ends, np.flatnonzero(odd), "right"))
-        return replaced(words, places, Strings.of([" ".join(w.split()) for w in words.take(places).tolist()]))
+        return pick(words, places, Strings.of([" ".join(w.split()) for w in words.take(places).tolist()]))
 
     def sentences(self, paragraphs: Strings) -> tuple[Strings, np.ndarray]:
         """The sentences, as ranges of the same buffer, and where each paragraph's begin among them."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from crftag.kernels.tokenizing import LONGEST_ENDING, WORD_START, Trie, match_endings
 from crftag.stored import checked
-from crftag.strings import Strings, chain, offsets_of, ranges
+from crftag.strings import Strings, offsets_of, pick, ranges
 from crftag.tokenizer.pieces import letter_table, spell
 
 WHOLE = 0  # the rule that leaves a token as it is
@@ -138,7 +138,7 @@ class Endings(NamedTuple):
         forms = Strings(tokens.buffer, starts, ends)
         if len(respelt):
             places = ranges(offsets[respelt], offsets[respelt + 1])
-            forms = replaced(forms, places, self.respellings.take(ranges(first, last)))
+            forms = pick(forms, places, self.respellings.take(ranges(first, last)))
         return Words(forms, starts, ends, offsets)
 
     def state(self) -> dict:
@@ -158,10 +158,3 @@ class Endings(NamedTuple):
         if not is_ordered or ~rules.min() >= (len(offsets) - 1) // 2:
             raise ValueError("an ending's words are missing")
         return Endings(Trie(children, checked(state["letters"], np.int32, len(rules)), rules), words, offsets)
-
-
-def replaced(strings: Strings, places: np.ndarray, others: Strings) -> Strings:
-    """`strings`, with `others` at these places."""
-    chosen = np.arange(strings.size)
-    chosen[places] = strings.size + np.arange(others.size)
-    return chain([strings, others]).take(chosen)

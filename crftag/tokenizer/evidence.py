@@ -12,9 +12,8 @@ import numpy as np
 from crftag.corpus import WORD, Batch
 from crftag.kernels.tokenizing import GLUED, LINE_START, SPACED, Pieces
 from crftag.kernels.unicode import DIGIT, LOWER
-from crftag.strings import Strings, offsets_of, ranges
+from crftag.strings import Strings, offsets_of, pick, ranges
 from crftag.tokenizer.conventions import ALPHANUMERIC, HYPHEN, LETTER
-from crftag.tokenizer.endings import replaced
 from crftag.tokenizer.pieces import UNSPACED, WIDE_STOP, cut_into_pieces, symbol_set
 
 APOSTROPHE = ord("'")
@@ -38,9 +37,7 @@ def _tokens_of(batch: Batch) -> tuple[Strings, np.ndarray]:
     first = np.flatnonzero(batch.multiword_sizes)
     opens[ranges(first + 1, np.minimum(first + batch.multiword_sizes[first], words.size))] = False
     opens[batch.offsets] = True
-    return replaced(words, first, batch.multiwords.take(first).compact()).take(opens[:-1]), np.flatnonzero(
-        opens
-    )
+    return pick(words, first, batch.multiwords.take(first).compact()).take(opens[:-1]), np.flatnonzero(opens)
 
 
 def _glue_in_texts(texts: Strings, ink: np.ndarray, sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
