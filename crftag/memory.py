@@ -1,5 +1,6 @@
-"""Refusing, before it starts, work that memory can't hold."""
+"""Memory: refusing, before it starts, work that it can't hold; and giving back what is free."""
 
+import ctypes
 import os
 import resource
 from contextlib import suppress
@@ -25,3 +26,9 @@ def require_memory(size: float, remedy: str) -> None:
         raise DataError(
             f"this needs about {size / 1e9:,.1f} GB of memory, and there is {limit / 1e9:,.1f} GB\n{remedy}"
         )
+
+
+def return_free_memory() -> None:
+    """glibc keeps what is freed in the middle of its heap, such as a corpus's chunks once they are merged."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -17,10 +17,11 @@ def _keep_freed_memory() -> None:
     """glibc gives each large temporary back to the system, and faulting it in again doubles its cost."""
     import ctypes
 
-    trim_threshold, mmap_threshold = -1, -3
+    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(mmap_threshold, 32 << 20)
         mallopt(trim_threshold, 64 << 20)
+        mallopt(arena_max, 1)  # so that what one thread frees serves the others
 
 
 class GroupedOption(click.Option):

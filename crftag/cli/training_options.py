@@ -88,7 +88,7 @@ optimiser = stacked(
         group="Optimiser",
         type=int,
         metavar="N",
-        show_default="10",
+        show_default="8",
         help="The steps that lbfgs remembers; 0 is gradient descent.",
     ),
     option("--seed", group="Optimiser", type=int, default=0, metavar="N", help="For shuffling and dropout."),

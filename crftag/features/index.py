@@ -11,6 +11,7 @@ from crftag.stored import integers, strings_from_state, strings_state
 from crftag.strings import Interner, Strings, offsets_of
 
 NONE = 0
+BLOCK = 1 << 16
 UNSEEN = "?"  # the labels of a word that training never saw
 READY_MADE, TRANSITIONS = "attribute", "transitions"  # the names of the roots that no template has
 
@@ -32,10 +33,11 @@ class AttributeIndex:
 
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
         """Each attribute's parent and value, as int32 [len(self)]."""
-        by_id = np.zeros((len(self), 3), np.int32)
-        taken = self.pairs.slots.take(np.flatnonzero(self.pairs.slots[:, ID] != NONE), axis=0)
-        by_id.view("V12")[taken[:, ID]] = taken.view("V12")
-        return by_id[:, PARENT].copy(), by_id[:, VALUE].copy()
+        parents, values = np.zeros((2, len(self)), np.int32)
+        for first in range(0, len(self.pairs.slots), BLOCK):
+            slots = self.pairs.slots[first : first + BLOCK]  # the free ones are all zeros, as NONE is
+            parents[slots[:, ID]], values[slots[:, ID]] = slots[:, PARENT], slots[:, VALUE]
+        return parents, values
 
     def reserve(self, count: int) -> None:
         """Make room for `count` more attributes."""
@@ -50,7 +52,13 @@ class AttributeIndex:
         if add:
             self.reserve(len(values))
         ids = np.empty(len(values), np.int32)
-        find_pairs(self.pairs, parents.astype(np.int32), values.astype(np.int32), add, ids)
+        find_pairs(
+            self.pairs,
+            np.ascontiguousarray(parents, np.int32),
+            np.ascontiguousarray(values, np.int32),
+            add,
+            ids,
+        )
         return ids
 
     def roots(self, names: Sequence[str], add: bool) -> np.ndarray:
@@ -117,12 +125,12 @@ class AttributeIndex:
         new_values = np.zeros(len(self.values), np.int64)
         new_values[old_values] = np.arange(len(old_values))
 
-        new_ids, keys, count = np.zeros(len(self), np.int64), [np.zeros(0, np.int64)], 1
+        new_ids, keys, count = np.zeros(len(self), np.int32), [np.zeros(0, np.int64)], 1
         waiting = np.arange(len(old_ids))
         while len(waiting):
             ready = (parents[waiting] == NONE) | (new_ids[parents[waiting]] != NONE)
             level, waiting = waiting[ready], waiting[~ready]
-            level_keys = new_ids[parents[level]] << 32 | new_values[values[level]]
+            level_keys = new_ids[parents[level]].astype(np.int64) << 32 | new_values[values[level]]
             order = np.argsort(level_keys)
             new_ids[old_ids[level[order]]] = np.arange(count, count + len(level))
             keys.append(level_keys[order])

@@ -334,13 +334,3 @@ def viterbi(graph: Graph, work: Work, scores: np.ndarray, floor: float, labels: 
     for t in range(len(labels)):
         labels[t] = graph.labels[labels[t]]
     return True
-
-
-@routine
-def keep_only(scores: np.ndarray, known: np.ndarray, classes: np.ndarray) -> None:
-    """Mask out, at each token with known[t] >= 0, the labels y with classes[y] != known[t]."""
-    for t in range(len(known)):
-        if known[t] >= 0:
-            for label in range(len(classes)):
-                if classes[label] != known[t]:
-                    scores[t, label] = -math.inf

@@ -1,5 +1,6 @@
 """The course of a run: epoch after epoch, keeping the best, and at the end a model's bytes."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -8,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from crftag.corpus import Batch
+from crftag.memory import return_free_memory
+from crftag.decoder import LARGEST_SCORE
+from crftag.errors import TrainingError
 from crftag.parallel import in_background
 from crftag.training.heldout import HeldOut
-from crftag.training.methods import Epoch, Epochs, Task, lbfgs_epochs, online_epochs
+from crftag.training.methods import Epoch, Task, lbfgs_epochs, online_epochs
 from crftag.training.recipes import choose_recipe
-from crftag.training.saving import Draft, Shell
+from crftag.training.saving import DIVERGED, Draft, Shell
 
 HELD_SHARE, MOST_HELD_TOKENS, LEAST_HELD_SENTENCES = 0.1, 12_000, 20
 SHORT_EPOCH_TOKENS = 1_000_000
@@ -31,33 +35,45 @@ class Course:
     """`info` is the model's, and gains the run's history. `shell` gives the rest of the model."""
 
     def __init__(
-        self, task: Task, batch: Batch, dev: Batch | None, info: dict[str, Any], shell: Callable[[], Shell]
+        self,
+        task: Task,
+        batch: Batch,
+        dev: Batch | None,
+        info: dict[str, Any],
+        shell: Callable[[], Shell],
+        began: float,
     ) -> None:
-        self.task, self.batch, self.info, self.shell = task, batch, info, shell
-        self.is_exact, self.max_size = info["exact"], task.options.max_size
-        features, labels, self.threads = (
-            task.problem.features,
-            task.problem.states.labels,
+        self.task, self.info, self.shell, self.began = task, info, shell, began
+        self.is_exact, self.max_size, self.threads = (
+            info["exact"],
+            task.options.max_size,
             task.options.threads,
         )
-        self.dev = in_background(lambda: HeldOut(dev, features, labels), self.threads) if dev else None
+        problem, labels = task.problem, task.problem.states.labels
+        self.dev = (
+            in_background(lambda: HeldOut(dev, problem.features, labels), self.threads) if dev else None
+        )
+        self.held, self.held_out = np.empty(0, np.int64), None
+        if not dev and task.options.algorithm != "lbfgs" and len(held := _held_sentences(batch)):
+            items = problem.examples.items.take(batch.tokens_of(held))
+            self.held, self.held_out = held, HeldOut(batch.take(held), problem.features, labels, items)
 
     def _epochs(self) -> Iterator[Epoch]:
-        self.info["stopped"] = yield from self._method()
-
-    def _method(self) -> Epochs:
-        problem, options = self.task.problem, self.task.options
-        if options.algorithm == "lbfgs":
-            return lbfgs_epochs(self.task)
-        held, held_out = np.empty(0, np.int64) if self.dev else _held_sentences(self.batch), None
-        if len(held):
-            items = problem.examples.items.take(self.batch.tokens_of(held))
-            held_out = HeldOut(self.batch.take(held), problem.features, problem.states.labels, items)
-        recipe = choose_recipe(options, problem, self.info["preset"])
-        return online_epochs(self.task, recipe, held, held_out, self._cut_off if self.max_size else None)
+        task, cut_off = self.task, self._cut_off if self.max_size else None
+        if task.problem.is_large:
+            return_free_memory()
+        if task.options.algorithm == "lbfgs":
+            epochs = lbfgs_epochs(task)
+        else:
+            recipe = choose_recipe(task.options, task.problem, self.info["preset"])
+            epochs = online_epochs(task, recipe, self.held, self.held_out, cut_off)
+        self.info["stopped"] = yield from epochs
 
     def _draft(self, epoch: Epoch) -> Draft:
         weights, importance = epoch.weights()
+        values = self.task.problem.examples.items.values
+        if math.prod(float(np.abs(each).max(initial=0)) for each in (weights.values, values)) > LARGEST_SCORE:
+            raise TrainingError(DIVERGED)  # the model could not tag its own corpus
         if self.is_exact or self.task.problem.has_large_values or not weights.values.any():
             return Draft(weights, importance)
         levels = LEVELS_TO_SIZE if self.max_size else LEVELS
@@ -96,7 +112,7 @@ class Course:
                 yield earliest, score()
         yield from ((epoch, score()) for epoch, score in waiting)
 
-    def run(self, began: float) -> bytes:
+    def run(self) -> bytes:
         monitor, history = self.task.monitor, self.info["history"]
         best: Epoch | None = None
         best_rank = (False, 0.0)
@@ -118,7 +134,7 @@ class Course:
                 rank = epoch.is_cut_to_size, 0.0 if self.is_exact else record.get("dev", 0.0)
                 if rank >= best_rank:
                     best, best_rank, self.info["kept"] = epoch, rank, record["epoch"]
-                monitor.epoch(record | {"seconds": round(time.perf_counter() - began, 4)})
+                monitor.epoch(record | {"seconds": round(time.perf_counter() - self.began, 4)})
                 monitor.checkpoint(pack_best)
             kept = f"; keeping epoch {self.info['kept']}" if self.dev and not self.is_exact else ""
             monitor.note(f"stopped: {self.info['stopped']}{kept}")

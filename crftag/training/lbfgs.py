@@ -12,7 +12,7 @@ from crftag.kernels.algebra import add_then_dot, dot
 from crftag.kernels.simd import aligned_zeros, padded
 from crftag.training.likelihood import Objective
 
-L2, HISTORY, ITERATIONS = 1.0, 10, 1000
+L2, HISTORY, ITERATIONS = 1.0, 8, 1000
 PERIOD = 10  # iterations over which the objective's fall is measured
 SUFFICIENT_DECREASE, TRIALS = 1e-4, 30
 

@@ -22,7 +22,7 @@ from crftag.training.saving import DIVERGED
 from crftag.training.scarce import without_scarce
 from crftag.weights import Weights, WeightTable
 
-DENSE_FLOATS = 1 << 26
+DENSE_FLOATS = 1 << 25
 SMALLER = "Use --pairs seen, a higher --min-count or a lower --order."
 
 
@@ -54,7 +54,11 @@ class Task(NamedTuple):
         whole_from = {"all": 0, "seen": math.inf, None: default_from}[options.pairs]
         link_pairs = options.transition_pairs or options.pairs
         whole_links = link_pairs == "all" if link_pairs else default_from < math.inf
-        choice = Choice.of(problem.counts, problem.is_link, options.min_count, whole_from, whole_links)
+        # Where the choice is ours, a large corpus's single attributes go: they would be pruned in the end.
+        min_count = max(
+            options.min_count, 2 * (problem.is_large and not options.pairs and default_from < math.inf)
+        )
+        choice = Choice.of(problem.counts, problem.is_link, min_count, whole_from, whole_links)
         if options.pairs is None:  # a label pair's weights are many, and most are never needed
             return Choice(choice.whole & ~problem.is_edge, choice.seen | choice.whole & problem.is_edge)
         return choice

@@ -14,12 +14,13 @@ from crftag.kernels.counting import count_attributes, list_pairs
 from crftag.kernels.learning import Examples, Learner
 from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.weights import Items, Table
-from crftag.memory import require_memory
+from crftag.memory import require_memory, return_free_memory
 from crftag.strings import ranges
 from crftag.training.likelihood import Likelihood, Objective
 from crftag.weights import Weights, staging_for
 
 SLICE_TOKENS = 1 << 15
+LARGE_TOKENS = 2_000_000
 NO_KEYS = np.empty(0, np.int64)
 
 
@@ -44,10 +45,12 @@ class Problem:
     """Sentences with their attributes and gold labels. Making one adds the attributes to the index."""
 
     def __init__(self, batch: Batch, gold: np.ndarray, features: Features, states: States) -> None:
-        self.features, self.states = features, states
+        self.features, self.states, self.is_large = features, states, batch.token_count > LARGE_TOKENS
         require_memory(
             8 * batch.token_count * len(features.templates.members), "Train on less, or use fewer templates."
         )
+        if self.is_large:
+            return_free_memory()
         if features.templates.has_tallies:
             names, kinds = (
                 states.labels.span_types()

@@ -10,6 +10,8 @@ from crftag.kernels.simd import aligned_zeros
 from crftag.training.options import Options
 from crftag.training.problem import Problem
 
+MANY_LABELS = 100  # past this, decoding too prunes the lattice
+
 
 class Recipe(NamedTuple):
     rate: float = 0.15
@@ -31,9 +33,10 @@ class Recipe(NamedTuple):
         if labels.scheme and labels.outside >= 0:
             costs[:, labels.outside] += self.recall_margin
         np.fill_diagonal(costs, 0)
-        # Updating the transitions costs about as much as a token for each state.
-        delay = min(100 + states.count, problem.token_count // 200)
-        return Loss(costs, self.dropout, 0, floor=max(1e-3, 1e-5 * len(labels)), negligible=0.05, delay=delay)
+        # Updating the transitions costs a token's work for each state, but a small corpus needs it often.
+        delay = min(100 + states.count, max(problem.token_count // 200, states.count * states.width // 1000))
+        floor = min(1e-4 * len(labels), 0.1) if len(labels) > MANY_LABELS else 1e-3
+        return Loss(costs, self.dropout, 0, floor, negligible=0.05, delay=delay)
 
 
 WORDS = Recipe()

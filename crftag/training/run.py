@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,10 +32,11 @@ from crftag.training.methods import Task
 from crftag.training.monitor import Monitor
 from crftag.training.options import Options
 from crftag.training.problem import Problem
+from crftag.training.recipes import MANY_LABELS
 from crftag.training.saving import Shell
 from crftag.weights import Weights
 
-MANY_LABELS, FLOOR = 100, 1e-6
+FLOOR = 1e-4  # with many labels, a state this much less likely than a token's best is dropped
 
 
 class Start(NamedTuple):
@@ -69,24 +70,27 @@ def train_files(
     base: Model | None = options.init
     like = base if base and not (reading.columns or reading.label) else None
     keep = None if base or has_template_file(options) else lambda layout: layout.feature_columns
-    source: AbstractContextManager[tuple[Corpus, Callable[..., Problem]]]
-    if options.scheduler:
-        from crftag.training.sharded import read_on_cluster
+    pose: Callable[..., Problem] = Problem
+    with ExitStack() as cluster:
+        if options.scheduler:
+            from crftag.training.sharded import read_on_cluster
 
-        source = read_on_cluster(paths, reading, like, options, monitor.note)
-    else:
-        corpus = paths if isinstance(paths, Corpus) else read_corpus(paths, reading, monitor.note, like, keep)
-        source = nullcontext((corpus, Problem))
-    with source as (corpus, pose):
+            corpus, pose = cluster.enter_context(read_on_cluster(paths, reading, like, options, monitor.note))
+        elif isinstance(paths, Corpus):
+            corpus = paths
+        else:
+            corpus = read_corpus(paths, reading, monitor.note, like, keep)
         start = prepare(corpus, options, monitor)
         if not isinstance(dev, Batch):
             dev = read_corpus([dev], reading, monitor.note, like=start).batch if dev else None
-        return learn(corpus, start, dev, options, monitor, pose), dev
+        course = plan_course(corpus, start, dev, options, monitor, pose)
+        del corpus  # its text is of no more use, and the weights need the room
+        return course.run(), dev
 
 
 def train_corpus(corpus: Corpus, dev: Batch | None, options: Options, monitor: Monitor) -> bytes:
     options = with_base(options.checked())
-    return learn(corpus, prepare(corpus, options, monitor), dev, options, monitor)
+    return plan_course(corpus, prepare(corpus, options, monitor), dev, options, monitor).run()
 
 
 def with_base(options: Options) -> Options:
@@ -118,14 +122,14 @@ def prepare(corpus: Corpus, options: Options, monitor: Monitor) -> Start:
     return Start(features, states, gold, initial, corpus.layout)
 
 
-def learn(
+def plan_course(
     corpus: Corpus,
     start: Start,
     dev: Batch | None,
     options: Options,
     monitor: Monitor,
     pose: Callable[..., Problem] = Problem,
-) -> bytes:
+) -> Course:
     batch, features, states, base = corpus.batch, start.features, start.states, options.init
     exact, began = is_exact(options, batch), time.perf_counter()
     tokenizer = (
@@ -152,6 +156,5 @@ def learn(
     def shell() -> Shell:
         return Shell(features, states, start.layout, tokenizer(), vocabulary, floor, info)
 
-    return Course(
-        Task(problem, options, start.initial, floor, monitor, dev is not None), batch, dev, info, shell
-    ).run(began)
+    task = Task(problem, options, start.initial, floor, monitor, has_dev=dev is not None)
+    return Course(task, batch, dev, info, shell, began)
