@@ -59,7 +59,8 @@ def compile_object(function: Callable[..., Any], signature: tuple[Any, ...], sym
     result = {int: types.int64, float: types.float64, None: types.none}[function.__annotations__["return"]]
     dispatcher = numba.njit(result(*map(_numba_type, signature)), **OPTIONS)(function)
     (compiled,) = dispatcher.overloads.values()
-    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    # Not by way of its text: LLVM's parser cuts long names short, and then takes one block for another.
+    module = compiled.library.get_function(compiled.fndesc.llvm_func_name).module.clone()
     module.link_in(_entry_point(compiled, symbol))
     for value in [*module.functions, *module.global_variables]:
         if not value.is_declaration and value.name != symbol:
@@ -67,4 +68,5 @@ def compile_object(function: Callable[..., Any], signature: tuple[Any, ...], sym
         elif value.is_declaration and not value.name.startswith("llvm."):
             # A symbol of numba's own would resolve now, and crash the next run.
             assert hasattr(ctypes.CDLL(None), value.name), f"{function.__name__} needs {value.name}"
+    module.verify()  # an error, where emitting would crash
     return bytes(_target_machine().emit_object(module))
