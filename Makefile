@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --ed
 
 demo: $(VENV)/runtime.stamp
 	@mkdir -p build
-	$(BIN)/crftag train data/train.conll --columns word,pos,_ --label pos -m build/pos.crf -q
+	$(BIN)/crftag train data/train.conll --columns word,pos,_ --label pos -m build/pos.crf
 	$(BIN)/crftag train data/train.conll --columns word,_,ner --label ner -m build/ner.crf -q
 	$(BIN)/crftag tag data/sentences.txt -m build/pos.crf -f inline
 	$(BIN)/crftag tag data/sentences.txt -m build/ner.crf -f inline
