@@ -27,20 +27,20 @@ __all__ = [
 
 # These need numpy, so each is imported when it is first used.
 _HOMES = {
-    "analysis": ("Analysis", "Labelling", "Span"),
-    "api": ("train",),
-    "estimator": ("CRF",),
+    "library.analysis": ("Analysis", "Labelling", "Span"),
+    "library.api": ("train",),
+    "library.estimator": ("CRF",),
     "model": ("Model", "load"),
-    "scoring": ("Scores", "evaluate"),
+    "evaluation.scoring": ("Scores", "evaluate"),
 }
 
 if TYPE_CHECKING:
     from crftag import metrics
-    from crftag.analysis import Analysis, Labelling, Span
-    from crftag.api import train
-    from crftag.estimator import CRF
+    from crftag.evaluation.scoring import Scores, evaluate
+    from crftag.library.analysis import Analysis, Labelling, Span
+    from crftag.library.api import train
+    from crftag.library.estimator import CRF
     from crftag.model import Model, load
-    from crftag.scoring import Scores, evaluate
 else:
 
     def __getattr__(name: str) -> object:

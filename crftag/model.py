@@ -11,26 +11,26 @@ import numpy as np
 from crftag import modelfile
 from crftag.characters import normalized
 from crftag.corpus import Batch
-from crftag.decoder import Decoder
+from crftag.crf.decoder import Decoder
+from crftag.crf.graph import States
+from crftag.crf.labels import LabelSet
+from crftag.crf.lattice import Machine
+from crftag.crf.prediction import Decoding, Prediction
+from crftag.crf.weights import Weights, WeightTable
 from crftag.errors import CrftagError, ModelError, UsageError
 from crftag.features.extractor import Features
 from crftag.features.index import TRANSITIONS, AttributeIndex
 from crftag.features.templates import Templates
 from crftag.files import FilePath, display_name, read_blocks, write_whole
 from crftag.formats.layout import Layout
-from crftag.graph import States
-from crftag.labels import LabelSet
-from crftag.lattice import Machine
+from crftag.library.sentences import Sentence, batch_of, each_of, in_batches, labels_of
 from crftag.parallel import thread_count
-from crftag.prediction import Decoding, Prediction
-from crftag.sentences import Sentence, batch_of, each_of, in_batches, labels_of
 from crftag.stored import checked, training_record
 from crftag.strings import Strings
 from crftag.tokenizer import Tokenizer
-from crftag.weights import Weights, WeightTable
 
 if TYPE_CHECKING:
-    from crftag.analysis import Analysis, Asked, Given
+    from crftag.library.analysis import Analysis, Asked, Given
 
 BEST_PATH = Decoding()
 MOST_THREADS = 4  # turning lists into arrays and back holds the GIL, so more gain little
@@ -128,10 +128,10 @@ class Model:
 
     def _quick_tagger(self) -> Any:
         if self.features.ready_made:
-            from crftag.quick_dicts import QuickDictTagger
+            from crftag.library.one_sentence_of_dicts import QuickDictTagger
 
             return QuickDictTagger(self.features, self.machine)
-        from crftag.quick import QuickTagger
+        from crftag.library.one_sentence import QuickTagger
 
         return QuickTagger(self.features, self.machine)
 
@@ -166,13 +166,13 @@ class Model:
         **asked: Unpack["Asked"],
     ) -> Iterator["Analysis"]:
         """As `analyze`, for each sentence in order. Sentences are read only as they are needed."""
-        from crftag.analysis import analyses
+        from crftag.library.analysis import analyses
 
         return analyses(self, each_of(sentences), given, **asked)
 
     def sentences(self, text: str) -> list[tuple[int, int]]:
         """The start and end of each sentence in running text, where a blank line ends a paragraph."""
-        from crftag.analysis import sentence_bounds
+        from crftag.library.analysis import sentence_bounds
 
         return sentence_bounds(self.tokenizer, text)
 

@@ -6,10 +6,10 @@ from math import log
 import numpy as np
 from conftest import run
 
-from crftag import clustering
 from crftag.corpus import WORD, Batch
+from crftag.features import clustering
+from crftag.features.kmeans import tree_paths
 from crftag.features.lexicons import read_lexicon
-from crftag.grouping import tree_paths
 from crftag.strings import Strings, offsets_of
 
 KINDS = [["the", "a", "some"], ["cat", "dog", "bird", "café"], ["runs", "sleeps", "eats"], ["."]]

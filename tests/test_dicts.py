@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crftag import DataError, ModelError, UsageError, dicts
-from crftag.dicts import batch_of_features
+from crftag import DataError, ModelError, UsageError
+from crftag.library import dicts
+from crftag.library.dicts import batch_of_features
 
 names = st.sampled_from(["a", "b", "a:b", "", "é", "日本", "x" * 300, "é" * 300]) | st.text(
     "ab:é\\\t", max_size=3

@@ -184,7 +184,7 @@ def test_a_feature_value_must_be_finite(old, value):
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("algorithm", ["sgd", "lbfgs", "perceptron"])
-@pytest.mark.parametrize("value", [1e-30, 1e5, 1e12, 1e20, 3e38])
+@pytest.mark.parametrize("value", [1e-30, 1e5, 1e11, 1e12, 1e20, 3e38])
 def test_extreme_feature_values_give_an_error_or_a_model_that_has_learnt(old, algorithm, value):
     Path("items").write_text(f"A\ta\tx:{value}\nB\tb\tx:{-value}\n\nB\tb\tx:{-value}\n\n" * 5)
     result = CliRunner().invoke(

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pytest import approx
 from twins import SHAPES, Twins, plain_labels, twins
 
-from crftag.labels import LabelSet
-from crftag.prediction import Decoding
+from crftag.crf.labels import LabelSet
+from crftag.crf.prediction import Decoding
 from crftag.training.likelihood import Likelihood
 
 STEP = 1e-5

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from crftag import limits, modelfile
 from crftag.cli import crftag
-from crftag.tables import aligned, json_line, tsv_cell
+from crftag.display import aligned, json_line, tsv_cell
 
 TRAIN = SAMPLE / "train.conll"
 ITEMS = "X\ta\tb:2.5\nY\tb:-1\tc\nX\ta\ta\n\nY\tc:0.5\nZ\ta\tc\nX\tb\n\n"

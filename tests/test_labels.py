@@ -6,8 +6,8 @@ import pytest
 from test_schemes import MARKED, encode, listed, segmentations, spell
 
 from crftag import limits
+from crftag.crf.labels import LabelSet
 from crftag.errors import DataError
-from crftag.labels import LabelSet
 from crftag.schemes import read_spans
 
 KINDS = [None, "X", "Y"]

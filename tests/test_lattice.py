@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pytest import approx
 from twins import SHAPES, Twins, plain_labels, span_labels, twins
 
+from crftag.crf.prediction import Decoding
 from crftag.errors import DataError
-from crftag.prediction import Decoding
 from crftag.strings import Strings
 
 NBEST = 12

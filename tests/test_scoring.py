@@ -6,8 +6,8 @@ import pytest
 from test_schemes import MARKED, random_corpus, spell
 
 from crftag.errors import DataError, UsageError
+from crftag.evaluation.scoring import evaluate
 from crftag.evaluation.statistics import calibration, confidence_interval, paired_test
-from crftag.scoring import evaluate
 
 IOB = ["O", "O", "B-X", "I-X", "B-art-work", "I-art-work"]
 

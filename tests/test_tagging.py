@@ -14,9 +14,11 @@ from conftest import SAMPLE, run
 from test_conversion import jsonl, records
 from test_reading import CASES, EXPECTED, ROWS, written
 
-from crftag import folders, limits, tagging
+from crftag import limits
 from crftag.formats import source
 from crftag.model import load
+from crftag.tagging import folders
+from crftag.tagging import stream as tagging
 
 SENTENCE = "Maria Lopez visited Lisbon ."
 TOKENS, LABELS = SENTENCE.split(), ["B-PER", "I-PER", "O", "B-LOC", "O"]

@@ -13,17 +13,17 @@ from hypothesis import strategies as st
 from twins import plain_labels
 
 from crftag import limits
+from crftag.crf.graph import States
+from crftag.crf.weights import Weights
 from crftag.errors import DataError
 from crftag.features import extractor
 from crftag.features.extractor import Features
 from crftag.features.index import AttributeIndex
 from crftag.features.language import Columns, parse, preset_names, read_source
-from crftag.graph import States
+from crftag.library.sentences import batch_of
 from crftag.model import Model, load
-from crftag.sentences import batch_of
 from crftag.tokenizer import Tokenizer
 from crftag.training.saving import Draft, Shell
-from crftag.weights import Weights
 
 COLUMNS = Columns(["word", "pos", "ner"], ["word", "pos"], ["ner"])
 LABELS = 3

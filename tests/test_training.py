@@ -9,9 +9,9 @@ import pytest
 from conftest import SAMPLE, run
 from pytest import approx
 
+from crftag.crf.prediction import Decoding
+from crftag.library.sentences import batch_of
 from crftag.model import load
-from crftag.prediction import Decoding
-from crftag.sentences import batch_of
 from crftag.strings import Strings
 
 ALGORITHMS = ["sgd", "lbfgs", "perceptron"]

@@ -5,18 +5,18 @@ import oracle
 from hypothesis import strategies as st
 
 from crftag.corpus import Attributes, Batch
+from crftag.crf.graph import States
+from crftag.crf.labels import ROLE_NAMES, LabelSet
+from crftag.crf.weights import Weights
 from crftag.features.extractor import Features
 from crftag.features.index import AttributeIndex
 from crftag.features.language import Columns, parse
 from crftag.formats.cells import label_ids
-from crftag.graph import States
-from crftag.labels import ROLE_NAMES, LabelSet
 from crftag.model import Model
 from crftag.strings import Strings, offsets_of
 from crftag.tokenizer import Tokenizer
 from crftag.training.problem import Problem
 from crftag.training.saving import Draft, Shell
-from crftag.weights import Weights
 
 WORDS = ["time", "flies", "like", "an"]
 TEMPLATES = {"values": "", "words": "word\nfirst\nlast\n", "edges": "word\nfirst\nlast\nedge word\n"}

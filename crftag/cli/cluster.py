@@ -27,7 +27,7 @@ def command(texts: tuple[str, ...], output: str, classes: int, **reading_options
       crftag cluster news.txt.gz -o news.paths
       crftag train corpus.conll --lexicon news.paths
     """
-    from crftag.clustering import count_bigrams, learn_clusters, read_batches
+    from crftag.features.clustering import count_bigrams, learn_clusters, read_batches
     from crftag.files import check_output, write_whole
     from crftag.formats.options import Reading
 

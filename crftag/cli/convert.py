@@ -32,8 +32,8 @@ def command(
       crftag convert corpus.csv -f jsonl
       crftag convert corpus.conll --scheme bioes
     """
-    from crftag.conversion import convert_files
     from crftag.files import check_output
+    from crftag.formats.conversion import convert_files
     from crftag.formats.options import Reading, Writing
     from crftag.schemes import scheme_named
 

@@ -93,8 +93,8 @@ def command(
     from crftag.crossvalidation.folds import make_folds
     from crftag.crossvalidation.inputs import read_inputs, reusable
     from crftag.crossvalidation.run import cross_validate
+    from crftag.display import json_line
     from crftag.formats.options import Reading
-    from crftag.tables import json_line
     from crftag.training.monitor import Monitor
     from crftag.training.options import Options
     from crftag.training.run import train_corpus

@@ -47,12 +47,12 @@ def command(
       crftag inspect --explain "I saw Nara."
       crftag inspect --dump | grep nara
     """
+    from crftag.display import json_line
     from crftag.files import display_name, write_text
     from crftag.formats.options import Reading
     from crftag.inspection import naming, report
     from crftag.inspection.summary import summarize
     from crftag.model import load
-    from crftag.tables import json_line
 
     if dump and (as_json or explain is not None):
         raise UsageError(f"--dump and {'--json' if as_json else '--explain'} can't be used together")

@@ -70,12 +70,12 @@ def command(
       crftag tag test.conllu -o tagged.conllu
       crftag tag -f jsonl --confidence < sentences.txt
     """
+    from crftag.crf.prediction import Decoding
     from crftag.files import check_output
     from crftag.formats.options import Reading, Writing
     from crftag.model import load
-    from crftag.prediction import Decoding
     from crftag.schemes import scheme_named
-    from crftag.tagging import Tagging, tag_files
+    from crftag.tagging.stream import Tagging, tag_files
 
     paths = paths or ("-",)
     reading = Reading(**{name: options[name] for name in Reading._fields})
@@ -106,7 +106,7 @@ def command(
     elif output != "-":
         raise UsageError("-o and --out-dir can't be used together")
     else:
-        from crftag.folders import plan_tasks, run_tasks
+        from crftag.tagging.folders import plan_tasks, run_tasks
 
         skipped = 0
         for report in run_tasks(plan_tasks(paths, out_dir, model_path, tagging, threads), scheduler):

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from crftag.corpus import WORD, Batch
+from crftag.crf.prediction import Prediction
 from crftag.crossvalidation.run import Outcome
+from crftag.display import escaped, tsv_cell
 from crftag.files import FilePath, write_whole
 from crftag.formats.facts import Target
 from crftag.formats.layout import Layout
 from crftag.formats.passage import Passage
 from crftag.formats.reader import Original
 from crftag.formats.writer import Sink, Writer, destination
-from crftag.prediction import Prediction
 from crftag.schemes import read_spans
-from crftag.tables import escaped, tsv_cell
 
 CONTEXT = 6  # tokens on each side
 

@@ -8,11 +8,11 @@ import numpy as np
 from crftag.corpus import Batch
 from crftag.crossvalidation.folds import Folds
 from crftag.crossvalidation.run import Outcome
+from crftag.display import aligned
+from crftag.evaluation.scoring import score
 from crftag.evaluation.statistics import SIGNIFICANT, paired_test
 from crftag.evaluation.summary import percent
 from crftag.formats.terminal import harmless
-from crftag.scoring import score
-from crftag.tables import aligned
 
 MOST_FOLDS_SHOWN = 10
 LEFT_OUT = "(none)"

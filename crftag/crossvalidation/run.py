@@ -13,10 +13,10 @@ from crftag.crossvalidation.folds import Folds
 from crftag.crossvalidation.inputs import Inputs
 from crftag.crossvalidation.task import FoldResult, FoldTask, run_fold
 from crftag.evaluation.comparison import Comparison
+from crftag.evaluation.scoring import compare
 from crftag.evaluation.statistics import ratio
 from crftag.formats.cells import label_ids
 from crftag.parallel import thread_count
-from crftag.scoring import compare
 from crftag.training.options import Options
 
 Submit = Callable[[FoldTask], Future[FoldResult]]

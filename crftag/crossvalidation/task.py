@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crftag.corpus import Batch, slices
+from crftag.crf.lattice import SLICE_FLOATS
+from crftag.crf.prediction import Decoding
 from crftag.formats.reader import Corpus
-from crftag.lattice import SLICE_FLOATS
 from crftag.model import Model
-from crftag.prediction import Decoding
 from crftag.strings import Interner, Strings
 from crftag.training.monitor import Monitor
 from crftag.training.options import Options

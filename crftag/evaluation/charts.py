@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from crftag.evaluation.comparison import WRONG_BOUNDARY
 from crftag.evaluation.mistakes import KINDS, NOTHING, Mistakes
+from crftag.evaluation.scoring import Counts
 from crftag.evaluation.statistics import Calibration
-from crftag.scoring import Counts
 
 HEAT_MAP_LABELS = 20
 TICKS = 5

@@ -4,11 +4,11 @@ import json
 from dataclasses import asdict
 from typing import NamedTuple
 
+from crftag.display import aligned
 from crftag.evaluation.run import Evaluation
+from crftag.evaluation.scoring import Average, Counts, Scores
 from crftag.evaluation.statistics import LEVEL
 from crftag.evaluation.systems import System
-from crftag.scoring import Average, Counts, Scores
-from crftag.tables import aligned
 
 TABLE_ROWS = 50
 CONFUSION_ROWS = 10

@@ -7,12 +7,12 @@ import numpy as np
 
 from crftag.characters import normalized
 from crftag.corpus import WORD, Batch
+from crftag.crf.prediction import Decoding
 from crftag.errors import DataError
 from crftag.evaluation.comparison import CORRECT, Comparison
+from crftag.evaluation.scoring import Scores, compare, score
 from crftag.evaluation.statistics import calibration
-from crftag.prediction import Decoding
 from crftag.schemes import is_outside, sentence_edges, split_labels
-from crftag.scoring import Scores, compare, score
 from crftag.strings import Interner, Strings
 
 if TYPE_CHECKING:

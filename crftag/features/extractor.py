@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crftag.corpus import WORD, Batch, slices
+from crftag.crf.weights import even_items, staging_for
 from crftag.errors import ModelError
 from crftag.features.index import READY_MADE, UNSEEN, AttributeIndex
 from crftag.features.plan import compile_plan
@@ -17,7 +18,6 @@ from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.views import PAD
 from crftag.kernels.weights import Items, Table, add_scores
 from crftag.strings import Interner, Strings, offsets_of
-from crftag.weights import even_items, staging_for
 
 CACHE_BYTES = 64 << 20  # for each thread's distinct cells, when tagging
 CHUNK = 4096  # cells or tokens for which the index makes room at a time

@@ -8,10 +8,10 @@ import numpy as np
 
 from crftag.corpus import WORD, Batch
 from crftag.errors import DataError
+from crftag.features.kmeans import find_centres, nearest, tree_paths, unit_length
 from crftag.features.lexicons import numbered_lines
 from crftag.features.lookup import WordClasses
 from crftag.files import FilePath, display_name
-from crftag.grouping import find_centres, nearest, tree_paths, unit_length
 
 CLASSES = 300
 FITTED_WORDS = 20_000  # of the corpus, and as many others

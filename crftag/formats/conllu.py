@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crftag.corpus import WORD, Batch
+from crftag.crf.prediction import Prediction
 from crftag.errors import UsageError
 from crftag.formats.cells import (
     blank,
@@ -26,7 +27,6 @@ from crftag.formats.placing import Placed
 from crftag.formats.source import Boundary, Chunk
 from crftag.formats.table import Table, at_blank_lines, sentence_offsets
 from crftag.formats.tags import UPOS
-from crftag.prediction import Prediction
 from crftag.strings import Strings, concat, interleave, pick, ranges
 
 FIELDS = ("id", WORD, "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crftag.crf.prediction import Prediction
 from crftag.formats.cells import fractions, integers, listed, only, side_by_side
 from crftag.formats.layout import Layout
-from crftag.prediction import Prediction
 from crftag.strings import Strings, concat, offsets_of
 
 UNKNOWN = "_"

@@ -3,13 +3,13 @@
 import numpy as np
 
 from crftag.corpus import WORD, Batch
+from crftag.crf.prediction import Prediction
 from crftag.formats.cells import listed, replaced, spliced
 from crftag.formats.facts import Target, around, each_after, sentence_facts, spelt, token_facts
 from crftag.formats.layout import LABEL, Layout
 from crftag.formats.passage import Passage, Plan
 from crftag.formats.source import Boundary, Chunk
 from crftag.formats.table import Table
-from crftag.prediction import Prediction
 from crftag.strings import Strings, concat, interleave
 
 SPACES = dict.fromkeys((b" ", b"\t", b"\n", b"\r"), b"_")

@@ -6,11 +6,11 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from crftag.corpus import WORD, Batch
+from crftag.crf.prediction import Prediction
 from crftag.formats.cells import fractions, integers, label_ids, listed, only, replaced
 from crftag.formats.facts import Target, around, numbers, spelt
 from crftag.formats.passage import Passage
 from crftag.formats.placing import Placed, code_points
-from crftag.prediction import Prediction
 from crftag.schemes import Spans, read_spans
 from crftag.strings import Strings, concat, interleave
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 from zlib import crc32
 
 from crftag.corpus import WORD
+from crftag.crf.prediction import Prediction
 from crftag.formats.facts import Target
 from crftag.formats.passage import Passage
-from crftag.prediction import Prediction
 
 COLOURS = (31, 32, 33, 34, 35, 36, 91, 92, 93, 94, 95, 96)
 

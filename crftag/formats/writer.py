@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import BinaryIO
 
 from crftag.corpus import WORD
+from crftag.crf.prediction import Prediction
 from crftag.errors import DataError, OutputError, UsageError
 from crftag.formats.facts import Target
 from crftag.formats.layout import TEXT_FORMATS, Layout
 from crftag.formats.options import Writing
 from crftag.formats.passage import Passage
 from crftag.formats.source import LONG_LINE, Chunk
-from crftag.prediction import Prediction
 
 JSON_FORMATS = ("jsonl", "doccano", "prodigy")
 ROW_FORMATS = ("conll", "conllu", "crfsuite")  # a blank line ends a sentence

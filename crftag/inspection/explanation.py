@@ -7,11 +7,11 @@ import numpy as np
 
 from crftag import limits
 from crftag.corpus import WORD, Batch
+from crftag.crf.lattice import Lattice
 from crftag.errors import DataError, UsageError
 from crftag.features.index import NONE, TRANSITIONS
 from crftag.inspection.naming import START, Attribute, name_attributes
 from crftag.kernels.simd import aligned_zeros
-from crftag.lattice import Lattice
 from crftag.model import Model
 from crftag.strings import Strings, offsets_of
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crftag.display import as_text_cell, escaped, tsv_cell
 from crftag.errors import ModelError
 from crftag.features.index import READY_MADE, TRANSITIONS
 from crftag.features.language import KEYWORDS
 from crftag.model import Model
-from crftag.tables import as_text_cell, escaped, tsv_cell
 
 START = "<start>"
 DUMP_ROWS = 1 << 16

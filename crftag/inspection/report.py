@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from crftag.display import aligned
 from crftag.formats.terminal import harmless
 from crftag.inspection.explanation import ARROW
 from crftag.inspection.naming import Attribute
-from crftag.tables import aligned
 from crftag.training.options import flag
 
 LINE = 96

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from crftag.crf.weights import Weights
 from crftag.features.index import TRANSITIONS
 from crftag.inspection.naming import column_labels, decimals, name_attributes
 from crftag.model import Model
-from crftag.weights import Weights
 
 # The parts of the file, by the folders of its zip.
 PARTS = {

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from crftag.corpus import Batch
-from crftag.memory import return_free_memory
-from crftag.decoder import LARGEST_SCORE
+from crftag.crf.decoder import LARGEST_SCORE
 from crftag.errors import TrainingError
+from crftag.memory import return_free_memory
 from crftag.parallel import in_background
 from crftag.training.heldout import HeldOut
 from crftag.training.methods import Epoch, Task, lbfgs_epochs, online_epochs

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crftag.corpus import Batch, slices
+from crftag.crf.labels import LabelSet
+from crftag.crf.lattice import SLICE_FLOATS, Lattice, Machine
+from crftag.crf.weights import Weights
+from crftag.evaluation.scoring import main_score
 from crftag.features.extractor import Features
 from crftag.features.index import NONE
 from crftag.formats.reader import label_ids
 from crftag.kernels.weights import Items
-from crftag.labels import LabelSet
-from crftag.lattice import SLICE_FLOATS, Lattice, Machine
 from crftag.model import Model
 from crftag.schemes import read_spans
-from crftag.scoring import main_score
 from crftag.training.saving import Draft
-from crftag.weights import Weights
 
 OUTSIDE_BIASES = np.arange(-6, 1.6, 0.75)
 SAMPLE_TOKENS = 30_000

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crftag.crf.lattice import Machine
+from crftag.crf.weights import Weights, WeightTable
 from crftag.errors import TrainingError
-from crftag.lattice import Machine
 from crftag.memory import require_memory
 from crftag.parallel import in_background
 from crftag.training import lbfgs
@@ -20,7 +21,6 @@ from crftag.training.problem import Choice, Problem, every_pair, starting_weight
 from crftag.training.recipes import Recipe
 from crftag.training.saving import DIVERGED
 from crftag.training.scarce import without_scarce
-from crftag.weights import Weights, WeightTable
 
 DENSE_FLOATS = 1 << 25
 SMALLER = "Use --pairs seen, a higher --min-count or a lower --order."

@@ -7,17 +7,17 @@ from collections.abc import Callable
 import numpy as np
 
 from crftag.corpus import slices
+from crftag.crf.lattice import Machine
+from crftag.crf.weights import LARGEST_WEIGHT, Weights, WeightTable
 from crftag.errors import TrainingError
 from crftag.kernels.learning import correct, descend, shrink
 from crftag.kernels.links import set_links
 from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.weights import Step
-from crftag.lattice import Machine
 from crftag.strings import offsets_of
 from crftag.training.problem import Problem
 from crftag.training.recipes import Recipe
 from crftag.training.saving import DIVERGED
-from crftag.weights import LARGEST_WEIGHT, Weights, WeightTable
 
 CALL_FLOATS = 1 << 20  # of scores in one kernel call, which Ctrl-C must wait for
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from crftag.characters import normalized
 from crftag.corpus import WORD, Batch
+from crftag.crf.graph import States
+from crftag.crf.weights import Weights, staging_for
 from crftag.features.extractor import Features
 from crftag.features.index import NONE
 from crftag.features.tally import with_tallies
-from crftag.graph import States
 from crftag.kernels.counting import count_attributes, list_pairs
 from crftag.kernels.learning import Examples, Learner
 from crftag.kernels.simd import aligned_zeros
@@ -17,7 +18,6 @@ from crftag.kernels.weights import Items, Table
 from crftag.memory import require_memory, return_free_memory
 from crftag.strings import ranges
 from crftag.training.likelihood import Likelihood, Objective
-from crftag.weights import Weights, staging_for
 
 SLICE_TOKENS = 1 << 15
 LARGE_TOKENS = 2_000_000

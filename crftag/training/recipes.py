@@ -40,7 +40,9 @@ class Recipe(NamedTuple):
 
 
 WORDS = Recipe()
-CHARACTERS = Recipe(rate=0.1, first_squares=0.01, l2=0.0, margin=2.0, recall_margin=0.0, least_importance=0.006)
+CHARACTERS = Recipe(
+    rate=0.1, first_squares=0.01, l2=0.0, margin=2.0, recall_margin=0.0, least_importance=0.006
+)
 # Users' feature sets are leaner than the presets: they learn faster, and dropout or a wide margin hurts.
 OWN_FEATURES = Recipe(
     first_squares=0.01,

@@ -9,14 +9,15 @@ import numpy as np
 
 from crftag import __version__
 from crftag.corpus import Batch
+from crftag.crf.graph import States
+from crftag.crf.labels import LabelSet
+from crftag.crf.weights import Weights
 from crftag.errors import DataError
 from crftag.features.extractor import Features
 from crftag.files import FilePath
 from crftag.formats.layout import Layout
 from crftag.formats.options import Reading
 from crftag.formats.reader import Corpus, label_ids, read_corpus
-from crftag.graph import States
-from crftag.labels import LabelSet
 from crftag.model import Model, load
 from crftag.parallel import in_background
 from crftag.tokenizer import Tokenizer
@@ -34,7 +35,6 @@ from crftag.training.options import Options
 from crftag.training.problem import Problem
 from crftag.training.recipes import MANY_LABELS
 from crftag.training.saving import Shell
-from crftag.weights import Weights
 
 FLOOR = 1e-4  # with many labels, a state this much less likely than a token's best is dropped
 

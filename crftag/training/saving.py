@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crftag import modelfile
+from crftag.crf.graph import States
+from crftag.crf.weights import LARGEST_WEIGHT, Weights
 from crftag.errors import TrainingError
 from crftag.features.extractor import Features
 from crftag.formats.layout import Layout
-from crftag.graph import States
 from crftag.tokenizer import Tokenizer
-from crftag.weights import LARGEST_WEIGHT, Weights
 
 DIVERGED = "training diverged\nLower --rate, or scale the features' values down."
 CLOSE_ENOUGH = 0.98  # of --max-size

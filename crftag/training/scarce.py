@@ -3,8 +3,8 @@
 import numpy as np
 
 from crftag.corpus import slices
+from crftag.crf.weights import Weights
 from crftag.training.problem import SLICE_TOKENS, Problem
-from crftag.weights import Weights
 
 
 def without_scarce(weights: Weights, problem: Problem, least: float | None) -> Weights:

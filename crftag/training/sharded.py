@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from crftag.corpus import Batch, merge
+from crftag.crf.graph import States
+from crftag.crf.weights import Weights
 from crftag.distributed import connected
 from crftag.errors import DataError, UsageError
 from crftag.features.extractor import Features
@@ -19,7 +21,6 @@ from crftag.formats.cells import label_ids
 from crftag.formats.options import Reading
 from crftag.formats.passage import Expectation
 from crftag.formats.reader import Corpus, Note
-from crftag.graph import States
 from crftag.strings import Strings
 from crftag.training.featureset import is_exact
 from crftag.training.likelihood import Objective
@@ -36,7 +37,6 @@ from crftag.training.shards import (
     survey,
     tabulate,
 )
-from crftag.weights import Weights
 
 SAMPLE_CHUNKS = 8  # a megabyte or two, for the layout, the label scheme and the tokeniser
 NOT_EXACT = "--scheduler trains only in exact mode\nAdd -a lbfgs and -t TEMPLATE_FILE, or leave it out."

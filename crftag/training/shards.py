@@ -9,6 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crftag.corpus import Batch, merge
+from crftag.crf.graph import States
+from crftag.crf.labels import LabelSet
+from crftag.crf.weights import Weights
 from crftag.errors import DataError, UsageError
 from crftag.features.extractor import Features
 from crftag.features.index import AttributeIndex
@@ -18,11 +21,8 @@ from crftag.formats.options import Reading
 from crftag.formats.passage import Expectation
 from crftag.formats.reader import Corpus, Note, open_reader
 from crftag.formats.source import CHUNK_BYTES, Source
-from crftag.graph import States
-from crftag.labels import LabelSet
 from crftag.training.likelihood import Likelihood
 from crftag.training.problem import Problem
-from crftag.weights import Weights
 
 
 class Shard(NamedTuple):

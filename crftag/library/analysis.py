@@ -12,11 +12,19 @@ import numpy as np
 
 from crftag import limits
 from crftag.corpus import WORD, Batch
+from crftag.crf.prediction import Decoding, Prediction
 from crftag.errors import DataError, ModelError, UsageError
 from crftag.formats.placing import Placed, code_points
-from crftag.prediction import Decoding, Prediction
+from crftag.library.sentences import (
+    BATCH_SENTENCES,
+    batch_of,
+    checked,
+    cut,
+    in_batches,
+    labels_of,
+    marginals_of,
+)
 from crftag.schemes import scheme_named
-from crftag.sentences import BATCH_SENTENCES, batch_of, checked, cut, in_batches, labels_of, marginals_of
 from crftag.strings import Strings
 from crftag.tokenizer import Tokenizer
 

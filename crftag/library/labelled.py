@@ -18,7 +18,7 @@ from crftag.formats.passage import Plan
 from crftag.formats.reader import Corpus, report_counts
 from crftag.formats.records import LABEL_KEYS, SPAN_KEYS
 from crftag.formats.source import Chunk
-from crftag.sentences import WORD_KEYS, batch_of, checked, each_of
+from crftag.library.sentences import WORD_KEYS, batch_of, checked, each_of
 from crftag.strings import Strings, offsets_of
 
 Table = dict[str, Any]  # one sentence's columns, among them WORD and LABEL

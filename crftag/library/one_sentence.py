@@ -7,12 +7,12 @@ from unicodedata import is_normalized
 import numpy as np
 
 from crftag.corpus import WORD
+from crftag.crf.lattice import Machine
 from crftag.features.extractor import Extractor, Features
 from crftag.features.plan import Source
 from crftag.kernels.decoding import best_paths
 from crftag.kernels.lines import find_lines
 from crftag.kernels.simd import aligned_zeros
-from crftag.lattice import Machine
 from crftag.strings import Strings
 
 MOST_TOKENS, MOST_BYTES = 256, 1 << 14

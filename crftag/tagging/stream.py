@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
+from crftag.crf.prediction import Decoding
 from crftag.errors import DataError
 from crftag.files import FilePath, write_whole
 from crftag.formats.cells import emptied
@@ -14,7 +15,6 @@ from crftag.formats.reader import Note, open_reader
 from crftag.formats.source import CHUNK_BYTES, Chunk, Source
 from crftag.formats.writer import JSON_FORMATS, Sink, Writer, destination, output_format
 from crftag.parallel import thread_count
-from crftag.prediction import Decoding
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""Tagging a sentence of feature dicts a call, with kernel calls that are set up once, as in `quick`."""
+"""Tagging a sentence of feature dicts a call, with kernel calls that are set up once, as in `one_sentence`."""
 
 import marshal
 from itertools import accumulate
@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from crftag.decoder import LARGEST_SCORE
+from crftag.crf.decoder import LARGEST_SCORE
+from crftag.crf.lattice import Machine
+from crftag.crf.weights import staging_for
 from crftag.features.extractor import Features
 from crftag.features.index import NONE, READY_MADE
 from crftag.kernels.decoding import best_paths
 from crftag.kernels.dicts import MARSHAL_VERSION, find_attributes, read_dicts, room_for
 from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.weights import Items, add_scores
-from crftag.lattice import Machine
-from crftag.weights import staging_for
 
 MOST_TOKENS, MOST_ENTRIES, MOST_BYTES = 256, 1 << 14, 1 << 18
 

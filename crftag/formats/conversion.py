@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from crftag.corpus import WORD
+from crftag.crf.prediction import Prediction
 from crftag.errors import DataError
 from crftag.files import FilePath, write_whole
 from crftag.formats.cells import blank, label_ids
@@ -16,7 +17,6 @@ from crftag.formats.passage import NO_SPAN, Passage
 from crftag.formats.reader import Note, open_reader, report_counts
 from crftag.formats.source import Source
 from crftag.formats.writer import Sink, Writer, destination, output_format
-from crftag.prediction import Prediction
 from crftag.schemes import detect_scheme, read_spans, write_spans
 from crftag.strings import chain, offsets_of
 

@@ -8,11 +8,11 @@ import numpy as np
 from crftag.characters import normalized
 from crftag.corpus import WORD, Batch
 from crftag.errors import DataError
+from crftag.features.kmeans import tree_paths, unit_length
 from crftag.files import FilePath
 from crftag.formats.options import Reading
 from crftag.formats.reader import Note, open_reader
 from crftag.formats.source import Source
-from crftag.grouping import tree_paths, unit_length
 from crftag.kernels.exchange import Classes, Neighbours, exchange
 from crftag.strings import Interner, Strings, offsets_of
 

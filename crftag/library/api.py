@@ -7,9 +7,9 @@ from typing import Any, Literal
 from crftag.errors import UsageError
 from crftag.files import FilePath, check_output
 from crftag.formats.options import Reading
-from crftag.labelled import corpus_of
+from crftag.library.labelled import corpus_of
+from crftag.library.sentences import each_of
 from crftag.model import Model
-from crftag.sentences import each_of
 from crftag.training.monitor import Logbook
 from crftag.training.options import Options
 from crftag.training.run import train_files

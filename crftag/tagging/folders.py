@@ -11,7 +11,7 @@ from crftag import __version__
 from crftag.errors import DataError, ModelError, OutputError, UsageError
 from crftag.files import check_output, write_whole
 from crftag.model import Model, load
-from crftag.tagging import Tagging, tag_files
+from crftag.tagging.stream import Tagging, tag_files
 
 RECEIPTS = ".crftag"  # a folder beside the outputs, with what each was made from
 WARNINGS_KEPT = 1_000

@@ -53,7 +53,7 @@ def _column(sentence: Any, name: str) -> Any:
 def batch_of(sentences: Sequence[Sentence], columns: Sequence[str]) -> Batch:
     """The batch of these columns, which start with WORD. With no columns, of ready-made features."""
     if not columns:
-        from crftag.dicts import batch_of_features
+        from crftag.library.dicts import batch_of_features
 
         return batch_of_features(sentences)
     if len(columns) == 1 and not any(issubclass(kind, Mapping) for kind in set(map(type, sentences))):

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from crftag.corpus import Batch, slices
+from crftag.crf.lattice import SLICE_FLOATS, Lattice, Machine
+from crftag.crf.prediction import Decoding, Prediction
 from crftag.errors import DataError
 from crftag.features.extractor import Extractor, Features
 from crftag.kernels.simd import aligned_zeros
-from crftag.lattice import SLICE_FLOATS, Lattice, Machine
 from crftag.memory import require_memory
-from crftag.prediction import Decoding, Prediction
 from crftag.schemes import read_spans
 from crftag.strings import Interner, Strings
 

@@ -10,15 +10,15 @@ from typing import Any, Self
 import numpy as np
 
 from crftag.corpus import Batch
-from crftag.dicts import Token, batch_of_features
+from crftag.crf.prediction import Decoding
 from crftag.errors import ModelError, UsageError
 from crftag.features.index import READY_MADE, TRANSITIONS
 from crftag.files import FilePath, check_output
 from crftag.formats.cells import label_ids
+from crftag.library.dicts import Token, batch_of_features
+from crftag.library.sentences import each_of, labels_of, marginals_of
 from crftag.metrics import Labels, flat_accuracy_score
 from crftag.model import Model, load
-from crftag.prediction import Decoding
-from crftag.sentences import each_of, labels_of, marginals_of
 from crftag.strings import Strings
 from crftag.training.monitor import Logbook
 from crftag.training.options import Options, flag
@@ -253,7 +253,7 @@ class CRF:
 
 
 def _labelled(X: Sentences, y: Labels) -> Batch:
-    from crftag.labelled import with_labels
+    from crftag.library.labelled import with_labels
 
     return with_labels(batch_of_features(each_of(X)), y)
 

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crftag.graph import NO_FLOORS, States
+from crftag.crf.graph import NO_FLOORS, States
+from crftag.crf.weights import even_items, staging_for
 from crftag.kernels.decoding import Detours, SpanQuery, best_paths, n_best_paths, posteriors, score_paths
 from crftag.kernels.lattice import APART, JOINED, Graph
 from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.weights import Items, Table, add_scores
 from crftag.schemes import read_spans
-from crftag.weights import even_items, staging_for
 
 SLICE_FLOATS = 1 << 20  # the scores of the tokens that are decoded together stay in the CPU's cache
 

@@ -1,0 +1,1 @@
+"""The Python library: sentences, dicts and answers as Python objects, over the same code as the CLI."""

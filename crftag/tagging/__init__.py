@@ -1,0 +1,1 @@
+"""Tagging files: as a stream, or many into a folder."""
