@@ -13,7 +13,7 @@ from crftag import limits
 from crftag.errors import DataError
 from crftag.files import FilePath, display_name, read_blocks
 
-CHUNK_BYTES = 1 << 18
+CHUNK_BYTES = 1 << 19
 SAMPLE_BYTES = 1 << 14
 PAUSE = b""  # among blocks: the next read would wait
 LONG_LINE = b"\xff(too long)\n"  # stands for a line that was dropped; no UTF-8 looks like it
@@ -103,14 +103,15 @@ class Source:
 
     def _reviewed(self) -> Iterator[bytes]:
         blocks, start = chain(self._ahead, [PAUSE], self._blocks), b""
-        if self.review:
+        review, self.review = self.review, None  # its owner holds this source, and a cycle is freed late
+        if review:
             for block in blocks:
                 if len(start := start + block) >= SAMPLE_BYTES:
                     break
                 yield block
             else:
                 block = PAUSE
-            self.review(_lines_within(start, SAMPLE_BYTES))
+            review(_lines_within(start, SAMPLE_BYTES))
             yield block
         yield from blocks
 
