@@ -12,7 +12,7 @@ from crftag.kernels.simd import aligned_zeros
 from crftag.kernels.weights import Items, Table, add_scores
 from crftag.schemes import read_spans
 
-SLICE_FLOATS = 1 << 20  # the scores of the tokens that are decoded together stay in the CPU's cache
+SLICE_FLOATS = 1 << 21  # of scores that are decoded together: few enough for the CPU's cache
 
 
 class Machine(NamedTuple):

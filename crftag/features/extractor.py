@@ -149,12 +149,12 @@ class Extractor:
             row[:] = interner.add(column)
         needed = max(map(len, self.interners), default=0) + spare
         if is_full or needed > self.facts.shape[1]:
-            roomy = min(max(8 * needed, 1024, self.facts.shape[1]), self.most_cells + tokens)
+            roomy = min(max(64 * needed, 1024, self.facts.shape[1]), self.most_cells + tokens)
             self._allocate(max(needed, roomy if self.table else 0))
         if self.add:  # a guess that spares most of the index's growing
             lookups = len(self.plan.program.atoms) - self.template_count
             self.features.index.reserve(
-                min(needed * self.template_count // 2 + tokens * lookups // 8, 1 << 23)
+                min(needed * self.template_count // 4 + tokens * lookups // 8, 1 << 23)
             )
         for number in range(len(columns)):
             self._describe_new_cells(number)

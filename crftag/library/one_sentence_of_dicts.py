@@ -1,4 +1,4 @@
-"""Tagging a sentence of feature dicts a call, with kernel calls that are set up once, as in `one_sentence`."""
+"""Tagging a sentence of feature dicts a call, with kernel calls set up once, as in `one_sentence`."""
 
 import marshal
 from itertools import accumulate

@@ -93,7 +93,7 @@ class HeldOut:
     def sample(self, machine: Machine) -> Lattice:
         """Enough of the sentences to calibrate on. Its scores stay as they are if the weights change."""
         return next(
-            self._lattices(machine, min(SAMPLE_TOKENS, 4 * SLICE_FLOATS // machine.states.score_width))
+            self._lattices(machine, min(SAMPLE_TOKENS, 2 * SLICE_FLOATS // machine.states.score_width))
         )
 
     def calibrate(self, sample: Lattice) -> Calibration:
