@@ -90,5 +90,5 @@ def calibration(confidence: np.ndarray, right: np.ndarray) -> Calibration | None
     places = np.clip(confidence * CALIBRATION_BINS, 0, CALIBRATION_BINS - 1).astype(np.intp)
     counts, expected, found = (np.bincount(places, weights) for weights in (None, confidence, right))
     sums = zip(counts.tolist(), expected.tolist(), found.tolist(), strict=True)
-    bins = [Bin(count, sure / count, hits / count) for count, sure, hits in sums if count]
+    bins = [Bin(int(count), sure / count, hits / count) for count, sure, hits in sums if count]
     return Calibration(float(np.abs(expected - found).sum() / len(confidence)), bins)
