@@ -204,7 +204,7 @@ def test_endless_input_is_read_lazily(model):
 
 
 @pytest.mark.parametrize(
-    "sentence", ["A string.", b"bytes", [("a", "X")], [1], None, {"a", "b"}, [["a"]]], ids=repr
+    "sentence", ["A string.", b"bytes", [("a", "X")], [1], None, {"a"}, [["a"]]], ids=repr
 )
 def test_a_sentence_is_a_list_of_strings(model, sentence):
     with pytest.raises(UsageError):
