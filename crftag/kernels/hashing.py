@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from crftag.kernels.interning import times
 from crftag.kernels.loader import kernel
-from crftag.kernels.tokenizing import LETTER_MASK, mixed
+from crftag.kernels.tokenizing import LETTER_MASK, MIXER
 from crftag.kernels.unicode import DIGIT, TABLE_SIZE, UPPER, decode
 
 
@@ -18,6 +19,6 @@ def hash_strings(
             point, at = decode(buffer, at, ends[i])
             entry = table[min(point, TABLE_SIZE - 1)]
             letter = point if entry & 255 == DIGIT or point >= TABLE_SIZE else entry >> 8 & LETTER_MASK
-            caseless = mixed(caseless ^ (caseless >> 32 & 0xFFFFFFFF) ^ letter)
+            caseless = times(caseless ^ (caseless >> 32 & 0xFFFFFFFF) ^ letter, MIXER)
             capitals, place = capitals | (entry & 255 == UPPER) << place, min(place + 1, 62)
         hashes[0, i], hashes[1, i] = caseless, capitals

@@ -22,6 +22,12 @@ class StringTable(NamedTuple):
 
 
 @inline
+def times(left: int, right: int) -> int:
+    """The product modulo 2^64, for hashes. What a signed overflow gives is up to the compiler."""
+    return int(np.int64(np.uint64(left) * np.uint64(right)))
+
+
+@inline
 def word_at(buffer: np.ndarray, at: int, end: int) -> int:
     """Up to eight bytes of buffer[at:end], zero-filled."""
     count = min(end - at, 8)
@@ -47,11 +53,11 @@ def copy_string(source: np.ndarray, start: int, end: int, target: np.ndarray, at
 @inline
 def find_string(table: StringTable, buffer: np.ndarray, start: int, end: int, add: int) -> int:
     """The id of buffer[start:end]; if it is new, MISSING, or with `add` a new id or FULL."""
-    code, at = (end - start + 1) * MULTIPLIER, start
+    code, at = times(end - start + 1, MULTIPLIER), start
     while at < end:
-        code = (code ^ code >> 29 ^ word_at(buffer, at, end)) * MULTIPLIER
+        code = times(code ^ code >> 29 ^ word_at(buffer, at, end), MULTIPLIER)
         at += 8
-    code = (code ^ code >> 32) * MULTIPLIER >> 32
+    code = times(code ^ code >> 32, MULTIPLIER) >> 32
     slot = code & len(table.slots) - 1
     while table.slots[slot]:
         if table.slots[slot] >> 32 == code:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crftag.kernels.interning import MULTIPLIER
+from crftag.kernels.interning import MULTIPLIER, times
 from crftag.kernels.loader import inline, kernel, routine
 from crftag.kernels.simd import prefetch
 
@@ -22,7 +22,7 @@ class PairTable(NamedTuple):
 
 @inline
 def first_slot(table: PairTable, parent: int, value: int) -> int:
-    return (parent * SCRAMBLER ^ value) * MULTIPLIER >> 32 & len(table.slots) - 1
+    return times(times(parent, SCRAMBLER) ^ value, MULTIPLIER) >> 32 & len(table.slots) - 1
 
 
 @routine

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crftag.kernels.loader import inline, kernel
+from crftag.kernels.interning import times
+from crftag.kernels.loader import kernel
 from crftag.kernels.unicode import CASELESS, DIGIT, MARK, OTHER, SPACE, TABLE_SIZE, UPPER, decode
 
 GLUED, SPACED, LINE_START = range(3)  # what lies before a piece
@@ -16,12 +17,6 @@ LETTER_MASK = 0xFFFFFF
 WORD_START = -1  # the letter before a token's first
 LONGEST_ENDING = 62
 MIXER = 0x2545F4914F6CDD1D
-
-
-@inline
-def mixed(number: int) -> int:
-    """number · MIXER, modulo 2^64. Models store these hashes, and signed overflow varies by compiler."""
-    return int(np.int64(np.uint64(number) * np.uint64(MIXER)))
 
 
 class Pieces(NamedTuple):
@@ -122,9 +117,9 @@ def vote(
             work[4 * place + 3] = (pieces.codes[piece] << 1 | (pieces.before[piece] > 0)) + 1 & inside
         score = prior = scores[i]
         for f in range(len(templates)):
-            key = mixed(prior << 8 | f)
+            key = times(prior << 8 | f, MIXER)
             for place in range(4):
-                key = mixed(key + work[4 * place + templates[f, place]])
+                key = times(key + work[4 * place + templates[f, place]], MIXER)
             work[16 + f] = key >> 40 & len(weights) - 1
             score += weights[work[16 + f]]
         scores[i] = score

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crftag.kernels.interning import MULTIPLIER
+from crftag.kernels.interning import MULTIPLIER, times
 from crftag.kernels.loader import inline, kernel, routine
 from crftag.kernels.simd import WIDTH, load, prefetch, splat, sqrt, store
 
@@ -63,8 +63,8 @@ def stage(table: Table, items: Items, first: int, last: int, dropout: float, see
             prefetch(table.handles, items.attributes[min(entry + AHEAD, final)])
             handle = table.handles[items.attributes[entry]]
             if threshold:
-                noise = (entry + seed) * MULTIPLIER
-                handle *= (noise ^ noise >> 32) * MULTIPLIER >> 40 & 65535 >= threshold
+                noise = times(entry + seed, MULTIPLIER)
+                handle *= times(noise ^ noise >> 32, MULTIPLIER) >> 40 & 65535 >= threshold
             value = scale * items.values[entry] if len(items.values) else scale
             handle *= value != 0
             into.places[DENSE, dense], into.values[DENSE, dense] = handle, value
