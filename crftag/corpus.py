@@ -106,9 +106,9 @@ def merge(batches: Sequence[Batch]) -> Batch:
         if isinstance(example, Attributes):
             fields[name] = _merge_attributes(parts)
         elif example is not None:
-            fields[name] = chain(parts).compact() if isinstance(example, Strings) else np.concatenate(parts)
+            fields[name] = chain(parts) if isinstance(example, Strings) else np.concatenate(parts)
     names = [name for name in batches[0].columns if all(name in batch.columns for batch in batches)]
-    columns = {name: chain([batch.columns[name] for batch in batches]).compact() for name in names}
+    columns = {name: chain([batch.columns[name] for batch in batches]) for name in names}
     return Batch(columns, offsets_of(np.concatenate([np.diff(batch.offsets) for batch in batches])), **fields)
 
 

@@ -53,6 +53,12 @@ class Strings(NamedTuple):
         """In bytes."""
         return self.ends - self.starts
 
+    @property
+    def is_packed(self) -> bool:
+        """Whether the strings, end to end, are the whole buffer."""
+        fills = self.size > 0 and self.starts[0] == 0 and self.ends[-1] == len(self.buffer)
+        return bool(fills and np.array_equal(self.starts[1:], self.ends[:-1]))
+
     def take(self, selection: np.ndarray | slice) -> "Strings":
         starts, ends = self.starts[selection], self.ends[selection]
         return Strings(self.buffer, np.ascontiguousarray(starts), np.ascontiguousarray(ends))
@@ -99,6 +105,9 @@ def _in_one_buffer(parts: Sequence[Strings]) -> tuple[np.ndarray, list[int]]:
 
 def chain(parts: Sequence[Strings]) -> Strings:
     """The strings of each part in turn."""
+    if all(part.is_packed for part in parts):  # then so is the whole, and one array holds its offsets
+        lengths = np.concatenate([part.lengths for part in parts])
+        return Strings.packed(np.concatenate([part.buffer for part in parts]), offsets_of(lengths))
     buffer, bases = _in_one_buffer(parts)
     starts = np.concatenate([part.starts + base for part, base in zip(parts, bases, strict=True)])
     ends = np.concatenate([part.ends + base for part, base in zip(parts, bases, strict=True)])
