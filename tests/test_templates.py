@@ -268,3 +268,9 @@ def test_a_model_carries_its_templates(tmp_path):
     run("train", tmp_path / "corpus", "--columns", "word,pos,label", "-t", template, "-m", model)
     template.unlink()
     assert load(model).tag({"word": ["b", "b"], "pos": ["V", "N"]}) == ["Y", "X"]
+
+
+@pytest.mark.parametrize("pattern", ["[[:alpha:]]", "[a-z&&b]"])
+def test_a_regex_that_python_would_misread_is_refused(pattern):
+    with pytest.raises(DataError, match="t:1: bad regex"):
+        parse(f'word.regex("{pattern}")', "t", Columns(["word"], ["word"], []))

@@ -1,6 +1,7 @@
 """What a feature set is, however it was written. `language` reads one from text."""
 
 import re
+import warnings
 from typing import Any, NamedTuple
 
 from crftag import limits
@@ -95,8 +96,9 @@ def check_atom(atom: Atom) -> None:
     for operation, argument in atom.views:
         if operation == REGEX:
             try:
-                re.compile(argument)
-            except (re.error, OverflowError, RecursionError) as error:
+                with warnings.catch_warnings(action="error"):  # re only warns that [[:alpha:]] is no class
+                    re.compile(argument)
+            except (re.error, Warning, OverflowError, RecursionError) as error:
                 raise ValueError(f"bad regex: {error}") from None
         elif operation not in OPERATIONS or type(argument) is not int or not 0 < argument <= LARGEST_NUMBER:
             raise ValueError(f"{operation}({argument}) needs a number from 1 to {LARGEST_NUMBER}")
