@@ -62,6 +62,10 @@ class Batch(NamedTuple):
             return f"sentence {sentence + 1}, token {token - self.offsets[sentence] + 1}"
         return f"{self.files.text(sentence)}:{self.lines[token]}"
 
+    def without_empty_sentences(self) -> "Batch":
+        sizes = np.diff(self.offsets)
+        return self if sizes.all() else self.take(np.flatnonzero(sizes))
+
     def tokens_of(self, sentences: np.ndarray) -> np.ndarray:
         return ranges(self.offsets[sentences], self.offsets[sentences + 1])
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from crftag.characters import normalized
-from crftag.corpus import WORD, Batch
+from crftag.corpus import WORD, Batch, slices
 from crftag.crf.prediction import Decoding
 from crftag.errors import DataError
 from crftag.evaluation.comparison import CORRECT, Comparison
 from crftag.evaluation.scoring import Scores, compare, score
 from crftag.evaluation.statistics import calibration
+from crftag.parallel import map_in_threads
 from crftag.schemes import is_outside, sentence_edges, split_labels
 from crftag.strings import Interner, Strings
 
@@ -82,7 +83,6 @@ def score_output(name: str, gold: Batch, predicted: Strings, rules: Rules) -> Sy
 
 def _tag(model: "Model", batch: Batch, scheme: str | None, threads: int) -> list[np.ndarray]:
     """For each token: its label, its confidence, and that of the span that it starts, or NaN."""
-    from concurrent.futures import ThreadPoolExecutor
 
     def tag_piece(sentences: np.ndarray) -> tuple[np.ndarray, ...]:
         found = model.predict(batch.take(sentences), Decoding(confidence=True, spans=True, scheme=scheme))
@@ -92,10 +92,8 @@ def _tag(model: "Model", batch: Batch, scheme: str | None, threads: int) -> list
             span_confidence[found.spans.starts] = found.span_confidence
         return found.labels, found.confidence, span_confidence
 
-    cuts = np.flatnonzero(np.diff(batch.offsets[:-1] // PIECE_TOKENS)) + 1
-    with ThreadPoolExecutor(threads) as pool:
-        pieces = pool.map(tag_piece, np.split(np.arange(batch.sentence_count), cuts))
-        return [*map(np.concatenate, zip(*pieces, strict=True))]
+    runs = [np.arange(first, end) for first, end in slices(batch.offsets, PIECE_TOKENS)]
+    return [*map(np.concatenate, zip(*map_in_threads(tag_piece, runs, threads), strict=True))]
 
 
 def score_model(name: str, gold: Batch, model: "Model", rules: Rules, threads: int) -> System:

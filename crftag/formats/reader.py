@@ -217,9 +217,7 @@ def _read_all(reader: Reader, already_read: Sequence[Passage] = ()) -> tuple[Bat
     for passage in already_read or reader.passages():
         batches.append(_compacted(passage.batch))
         counts.update(passage.counts)
-    batch = merge(batches)
-    if not np.diff(batch.offsets).all():
-        batch = batch.take(np.flatnonzero(np.diff(batch.offsets)))
+    batch = merge(batches).without_empty_sentences()
     if not batch.token_count:
         raise DataError(f"{name}: holds no sentences")
     was_annotated = counts[NO_SPAN] < batch.sentence_count

@@ -127,7 +127,7 @@ def _from_texts(records: list[Mapping[str, Any]], reading: Reading, note: Callab
     passage = jsonl.read(Chunk(lines.encode(), "sentences"), plan)
     report_counts("sentences", Counter(passage.counts), note)
     batch = checked(passage.batch)
-    return Corpus(batch.take(np.flatnonzero(np.diff(batch.offsets))), layout)
+    return Corpus(batch.without_empty_sentences(), layout)
 
 
 def _plain(value: Any) -> Any:

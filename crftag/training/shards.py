@@ -67,7 +67,7 @@ def read_shard(
         if len({batch.attributes is None for batch in (*batches[:1], *batches[-1:])}) > 1:
             raise DataError(f"{source.name}: words and ready-made attributes can't be mixed in one corpus")
     batch = merge(batches) if batches else Batch({}, np.zeros(1, np.int64))
-    return Corpus(batch.take(np.flatnonzero(np.diff(batch.offsets))), layouts[0], " ".join(checksums))
+    return Corpus(batch.without_empty_sentences(), layouts[0], " ".join(checksums))
 
 
 class Survey(NamedTuple):
